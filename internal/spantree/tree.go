@@ -1,0 +1,161 @@
+// Package spantree tracks the ancestry of one trace's spans in memory that
+// follows the open ones. It knows nothing of what the spans mean.
+//
+// A node is open from Add until Close. A closed node stays findable for a
+// while, since a child may still begin beneath it, but ancestry skips it and
+// keeps only its Marks.
+package spantree
+
+import "github.com/genaiguard/genaiguard/internal/smallmap"
+
+// Marks are the owner's bits. A path between two nodes has the marks of every
+// closed node on it.
+type Marks uint8
+
+// Node is one span, with the owner's Data.
+type Node[T any] struct {
+	ID uint64
+
+	up         *Node[T] // an ancestor, with only closed nodes between
+	next       *Node[T] // in the queue of closed nodes, or in the pool
+	pending    int32
+	via, marks Marks
+	closed     bool
+	referenced bool // some node may point here, so this one is not reused
+
+	Data T
+}
+
+// Closed reports whether n has been closed.
+func (n *Node[T]) Closed() bool { return n.closed }
+
+// Pending returns how many open nodes have n as their nearest open ancestor.
+func (n *Node[T]) Pending() int { return int(n.pending) }
+
+// Above returns n's nearest open ancestor, or nil, and the marks on the way.
+func (n *Node[T]) Above() (*Node[T], Marks) {
+	if n.up != nil && n.up.closed {
+		n.shorten()
+	}
+	return n.up, n.via
+}
+
+// shorten skips closed ancestors. It halves their own paths too, so that many
+// nodes beneath one long closed chain do not each walk all of it.
+func (n *Node[T]) shorten() {
+	for n.up != nil && n.up.closed {
+		if p := n.up; p.up != nil && p.up.closed {
+			p.skip()
+		}
+		n.skip()
+	}
+}
+
+func (n *Node[T]) skip() {
+	n.via |= n.up.via | n.up.marks
+	n.up = n.up.up
+}
+
+// Tree is the known spans of one trace. The zero value is empty and ready.
+type Tree[T any] struct {
+	index          smallmap.Map[uint64, *Node[T]]
+	oldest, newest *Node[T] // closed nodes
+	open, closed   int32
+}
+
+// Open returns the number of open nodes.
+func (t *Tree[T]) Open() int { return int(t.open) }
+
+// Closed returns the number of closed nodes that can still be found.
+func (t *Tree[T]) Closed() int { return int(t.closed) }
+
+// Find returns the node with this id, or nil.
+func (t *Tree[T]) Find(id uint64) *Node[T] { return t.index.Get(id) }
+
+// Nodes yields every node that can be found, in no fixed order.
+func (t *Tree[T]) Nodes(yield func(*Node[T]) bool) { t.index.Values(yield) }
+
+// Add opens a node beneath parent, which may be closed or nil.
+func (t *Tree[T]) Add(pool *Pool[T], id uint64, parent *Node[T]) *Node[T] {
+	n := pool.get()
+	n.ID, n.up = id, parent
+	t.index.Set(id, n)
+	t.open++
+	if parent != nil {
+		parent.referenced = true
+		if above, _ := n.Above(); above != nil {
+			above.pending++
+		}
+	}
+	return n
+}
+
+// Close closes n. Its open descendants now count as pending on its nearest open
+// ancestor.
+func (t *Tree[T]) Close(n *Node[T], marks Marks) {
+	if above, _ := n.Above(); above != nil {
+		above.pending += n.pending - 1
+	}
+	n.closed, n.marks, n.pending = true, marks, 0
+	if t.newest == nil {
+		t.oldest = n
+	} else {
+		t.newest.next = n
+	}
+	t.newest = n
+	t.open--
+	t.closed++
+}
+
+// ForgetOldest drops the node that closed first, and returns its nearest open
+// ancestor, or nil.
+func (t *Tree[T]) ForgetOldest(pool *Pool[T]) *Node[T] {
+	n := t.oldest
+	if t.oldest, n.next = n.next, nil; t.oldest == nil {
+		t.newest = nil
+	}
+	t.closed--
+	t.index.Delete(n.ID)
+	above, _ := n.Above()
+	if !n.referenced {
+		pool.put(n)
+	}
+	return above
+}
+
+// Clear empties t. No pointer to any of its nodes may be used afterwards.
+func (t *Tree[T]) Clear(pool *Pool[T]) {
+	for n := t.oldest; n != nil && pool.size < maxPooled; {
+		next := n.next
+		pool.put(n)
+		n = next
+	}
+	t.index.Clear()
+	t.oldest, t.newest, t.open, t.closed = nil, nil, 0, 0
+}
+
+const maxPooled = 128
+
+// Pool keeps a few nodes for reuse. The zero value is ready.
+type Pool[T any] struct {
+	free *Node[T]
+	size int
+}
+
+func (p *Pool[T]) get() *Node[T] {
+	n := p.free
+	if n == nil {
+		return new(Node[T])
+	}
+	p.free, n.next = n.next, nil
+	p.size--
+	return n
+}
+
+func (p *Pool[T]) put(n *Node[T]) {
+	if p.size < maxPooled {
+		*n = Node[T]{}
+		n.next, p.free = p.free, n
+		p.size++
+	}
+}
