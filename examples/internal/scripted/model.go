@@ -1,0 +1,108 @@
+// Package scripted is a model on loopback that keeps its own bill, so that the
+// examples can compare a trace with something that owes nothing to the trace.
+//
+// The script is always the same: ask for every tool on offer, and answer once
+// the results are in.
+package scripted
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+)
+
+// APIKey is the only key that the model accepts.
+const APIKey = "scripted-key"
+
+const (
+	answer        = "Take an umbrella to Lisbon."
+	toolArguments = `{"query":"weather in Lisbon"}`
+	bytesPerToken = 4
+)
+
+// Bill is what the model charged, and the tool call ids it issued, in sorted order.
+type Bill struct {
+	InputTokens, OutputTokens int64
+	ToolCallIDs               []string
+}
+
+// Model serves Anthropic's Messages API and OpenAI's streamed Chat Completions.
+type Model struct {
+	*httptest.Server
+
+	mu      sync.Mutex
+	replies int
+	bill    Bill
+}
+
+// Start starts a model. The caller must Close it.
+func Start() *Model {
+	m := &Model{}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /v1/messages", m.serveMessages)
+	mux.HandleFunc("POST /v1/chat/completions", m.serveChatCompletions)
+	m.Server = httptest.NewServer(mux)
+	return m
+}
+
+// TakeBill returns the bill so far and starts a new one.
+func (m *Model) TakeBill() Bill {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	bill := m.bill
+	m.bill = Bill{}
+	return bill
+}
+
+type toolCall struct{ id, name string }
+
+// A reply has either tool calls or text.
+type reply struct {
+	id                        string
+	toolCalls                 []toolCall
+	text                      string
+	inputTokens, outputTokens int64
+}
+
+// charge makes the next reply and puts it on the bill.
+func (m *Model) charge(requestBytes int, tools []string, hasToolResults bool) reply {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.replies++
+	r := reply{id: fmt.Sprintf("reply_%06d", m.replies), inputTokens: tokens(requestBytes)}
+	if hasToolResults || len(tools) == 0 {
+		r.text, r.outputTokens = answer, tokens(len(answer))
+	} else {
+		for i, name := range tools {
+			call := toolCall{id: fmt.Sprintf("call_%06d_%02d", m.replies, i), name: name}
+			r.toolCalls = append(r.toolCalls, call)
+			r.outputTokens += tokens(len(name) + len(toolArguments))
+			m.bill.ToolCallIDs = append(m.bill.ToolCallIDs, call.id)
+		}
+	}
+	m.bill.InputTokens += r.inputTokens
+	m.bill.OutputTokens += r.outputTokens
+	return r
+}
+
+func tokens(bytes int) int64 { return int64(bytes / bytesPerToken) }
+
+// accept decodes a request that came with the right key, and returns its size.
+// Otherwise it writes the refusal.
+func accept[Request any](w http.ResponseWriter, r *http.Request, key string) (request Request, size int, ok bool) {
+	if key != APIKey {
+		http.Error(w, "wrong API key", http.StatusUnauthorized)
+		return request, 0, false
+	}
+	body, err := io.ReadAll(r.Body)
+	if err == nil {
+		err = json.Unmarshal(body, &request)
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+	}
+	return request, len(body), err == nil
+}
