@@ -20,7 +20,7 @@ type chatMessage struct {
 
 // serveChatCompletions streams a reply word by word. As with OpenAI, usage comes in a last chunk of its own.
 func (m *Model) serveChatCompletions(w http.ResponseWriter, r *http.Request) {
-	request, size, ok := accept[chatRequest](w, r, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	request, size, ok := accept[chatRequest](w, r)
 	if !ok {
 		return
 	}

@@ -52,7 +52,7 @@ type Usage struct {
 }
 
 func (m *Model) serveMessages(w http.ResponseWriter, r *http.Request) {
-	request, size, ok := accept[MessagesRequest](w, r, r.Header.Get("X-Api-Key"))
+	request, size, ok := accept[MessagesRequest](w, r)
 	if !ok {
 		return
 	}

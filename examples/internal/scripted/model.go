@@ -14,7 +14,7 @@ import (
 	"sync"
 )
 
-// APIKey is the only key that the model accepts.
+// APIKey is the only key that the model accepts, as a bearer token.
 const APIKey = "scripted-key"
 
 const (
@@ -92,8 +92,8 @@ func tokens(bytes int) int64 { return int64(bytes / bytesPerToken) }
 
 // accept decodes a request that came with the right key, and returns its size.
 // Otherwise it writes the refusal.
-func accept[Request any](w http.ResponseWriter, r *http.Request, key string) (request Request, size int, ok bool) {
-	if key != APIKey {
+func accept[Request any](w http.ResponseWriter, r *http.Request) (request Request, size int, ok bool) {
+	if r.Header.Get("Authorization") != "Bearer "+APIKey {
 		http.Error(w, "wrong API key", http.StatusUnauthorized)
 		return request, 0, false
 	}
