@@ -9,6 +9,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
 )
 
 // Facts is the little that the rules need from one span.
@@ -41,6 +42,7 @@ type Rare struct {
 
 	Violations             []string
 	Unattributed, Credited Tokens
+	DuplicateOf            trace.SpanID
 	Own                    bool
 	Accounting             string
 }
@@ -151,9 +153,6 @@ func (f *Facts) Read(s *Source) {
 	}
 }
 
-// Detach makes f hold no message content, for facts that outlive their span.
-func (f *Facts) Detach() { f.Requests.Parse() }
-
 func (f *Facts) rare() *Rare {
 	if f.Rare == nil {
 		f.Rare = new(Rare)
@@ -193,6 +192,8 @@ func (r *Rare) readGuardMark(kv *attribute.KeyValue) {
 		r.Credited.In = count
 	case CreditedOutput:
 		r.Credited.Out = count
+	case DuplicateOf:
+		r.DuplicateOf, _ = trace.SpanIDFromHex(text(kv.Value)) // zero if malformed
 	case OwnUsage:
 		r.Own = isTrue(kv.Value)
 	case TraceAccounting:

@@ -17,6 +17,7 @@ const (
 	UnattributedOutput = "genaiguard.unattributed.output_tokens"
 	CreditedInput      = "genaiguard.credited.input_tokens"
 	CreditedOutput     = "genaiguard.credited.output_tokens"
+	DuplicateOf        = "genaiguard.duplicate_of"
 	OwnUsage           = "genaiguard.usage.own"
 	OriginalToolID     = "genaiguard.tool_call.original_id"
 	IssuedToolIDs      = "genaiguard.tool_call.issued_ids"

@@ -111,6 +111,25 @@ func (r Reply) Count() int {
 	}
 }
 
+// IsOnlyText reports whether the text plainly is a whole reply without requests.
+func (r Reply) IsOnlyText() bool {
+	if r.shape != messagesShape || !r.LooksWhole() || !strings.HasPrefix(r.json, `[{"role"`) {
+		return false
+	}
+	parts := 0
+	for rest, more := r.json[2:], true; more; {
+		if _, rest, more = strings.Cut(rest, `{"`); more {
+			if !strings.HasPrefix(rest, `type":"text"`) && !strings.HasPrefix(rest, `type": "text"`) {
+				return false
+			}
+			parts++
+		}
+	}
+	// A finish reason that speaks of tools would be in the tail.
+	tail := r.json[strings.LastIndexByte(r.json[:len(r.json)-1], ']')+1:]
+	return parts > 0 && !mentionsTool(tail)
+}
+
 // LooksWhole reports whether the text closes all that it opens, as cut JSON
 // does not.
 func (r Reply) LooksWhole() bool {

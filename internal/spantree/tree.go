@@ -29,6 +29,9 @@ type Node[T any] struct {
 // Closed reports whether n has been closed.
 func (n *Node[T]) Closed() bool { return n.closed }
 
+// Pin keeps n usable after it is forgotten, until the tree is cleared.
+func (n *Node[T]) Pin() { n.referenced = true }
+
 // Pending returns how many open nodes have n as their nearest open ancestor.
 func (n *Node[T]) Pending() int { return int(n.pending) }
 
@@ -75,10 +78,11 @@ func (t *Tree[T]) Find(id uint64) *Node[T] { return t.index.Get(id) }
 // Nodes yields every node that can be found, in no fixed order.
 func (t *Tree[T]) Nodes(yield func(*Node[T]) bool) { t.index.Values(yield) }
 
-// Add opens a node beneath parent, which may be closed or nil.
-func (t *Tree[T]) Add(pool *Pool[T], id uint64, parent *Node[T]) *Node[T] {
+// Add opens a node beneath parent, which may be closed or nil. Via marks the
+// way between the two.
+func (t *Tree[T]) Add(pool *Pool[T], id uint64, parent *Node[T], via Marks) *Node[T] {
 	n := pool.get()
-	n.ID, n.up = id, parent
+	n.ID, n.up, n.via = id, parent, via
 	t.index.Set(id, n)
 	t.open++
 	if parent != nil {

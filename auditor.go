@@ -1,0 +1,200 @@
+package genaiguard
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
+)
+
+// Auditor is [Audit] for spans that are too many to keep, or that arrive over
+// time. It is safe for concurrent use.
+type Auditor struct {
+	config  *config
+	metrics func() *metrics
+	replays sync.Pool
+}
+
+// NewAuditor returns an Auditor, or the error of each option that makes no sense.
+func NewAuditor(opts ...Option) (*Auditor, error) {
+	c, err := newConfig(opts)
+	if err != nil {
+		return nil, err
+	}
+	return newAuditor(c), nil
+}
+
+func newAuditor(c *config) *Auditor {
+	a := &Auditor{config: c, metrics: sync.OnceValue(func() *metrics { return newMetrics(c) })}
+	a.replays.New = func() any { return newReplay(c) }
+	return a
+}
+
+// Trace gathers the finished spans of one trace. It keeps a few facts about each
+// and none of their content. It is not safe for concurrent use.
+type Trace struct {
+	auditor *Auditor
+	id      trace.TraceID
+	entries []entry
+	// forgotUntil is set once spans that began before it may be missing.
+	forgotUntil instant
+	// settledIDs is the sorted ids of the spans that have left, kept while a late
+	// span could join two parts of the trace that both left with tokens.
+	settledIDs []uint64
+	hasGenAI   bool
+}
+
+// entry is what is kept of one span.
+type entry struct {
+	id, parent  uint64
+	start, end  int64
+	name, scope string
+	facts       *spanfacts.Facts // nil for a plain span
+	// verdict is set on a span that has left, unless it simply kept its usage.
+	verdict *verdict
+
+	kind                       parentage
+	failed, unsampled, echoing bool
+	waits                      bool
+}
+
+// NewTrace returns an empty trace.
+func (a *Auditor) NewTrace(id trace.TraceID) *Trace { return &Trace{auditor: a, id: id} }
+
+// Len returns the number of spans whose facts are kept.
+func (t *Trace) Len() int { return len(t.entries) }
+
+// Add reads a span; the caller may reuse its slices afterwards. It reports
+// whether the span needs a verdict, and so must wait for [Trace.Settle].
+//
+// A root waits for its summary only if the trace has shown a GenAI span. So of
+// spans that arrive together, add the roots last.
+func (t *Trace) Add(s Span) (waits bool) {
+	e := entry{
+		id: spanKey(s.SpanID), parent: spanKey(s.ParentID), start: s.Start.UnixNano(), end: s.End.UnixNano(),
+		name: s.Name, scope: s.Scope, kind: localParent,
+		failed: s.Failed, unsampled: s.Unsampled, echoing: s.RemoteUsage,
+	}
+	if spanfacts.Relevant(s.Attributes) {
+		f := new(spanfacts.Facts)
+		f.Read(&spanfacts.Source{Name: s.Name, Attributes: s.Attributes, Events: s.Events, Dropped: s.Dropped})
+		f.Requests.Parse()
+		e.facts, e.failed, t.hasGenAI = f, e.failed || f.HasErrorType, true
+		e.waits = !f.Usage.IsZero() || f.Role == spanfacts.Tool && f.ID != "" || f.Rare != nil && f.Rare.InvalidKey != ""
+	}
+	switch {
+	case e.parent == 0:
+		e.kind = noParent
+	case s.RemoteParent || e.earlierSummary() != noSummary:
+		e.kind = remoteParent
+	}
+	_, mayBridge := slices.BinarySearch(t.settledIDs, e.parent)
+	e.waits = e.waits || mayBridge || e.kind != localParent && t.hasGenAI
+
+	if t.entries == nil {
+		t.entries = make([]entry, 0, 4)
+	}
+	t.entries = append(t.entries, e)
+	return e.waits
+}
+
+func (e *entry) earlierSummary() summary {
+	if e.facts == nil {
+		return noSummary
+	}
+	return earlierSummary(e.facts)
+}
+
+// Settle judges the waiting spans, knowing that more may come. It returns one
+// Edit for each call of Add that returned true since the last Settle, in order.
+//
+// Spans that have left keep their verdicts: a late parent is judged against them,
+// and a late child gives up what its ancestor left with. Early says that the
+// caller could not wait until the trace was quiet, so usage is flagged ambiguous
+// and ids are not accused.
+//
+// Settle records metrics and calls the violation handler. It takes time in
+// proportion to Len.
+func (t *Trace) Settle(early bool) []Edit {
+	c, metrics := t.auditor.config, t.auditor.metrics()
+	p := t.auditor.replays.Get().(*replay)
+	defer t.auditor.release(p)
+	p.run(t, arrivingSpans, early)
+
+	edits := make([]Edit, 0, p.waiting)
+	for i := range t.entries {
+		if !t.entries[i].waits {
+			continue
+		}
+		first := p.spans[i].first
+		r := p.spans[first].record
+		if r == nil || !r.needsEdit(c) {
+			edits = append(edits, Edit{TraceID: t.id, SpanID: spanID(t.entries[i].id)})
+		} else {
+			edits = append(edits, r.edit(c, t.id))
+		}
+		if int(first) == i {
+			metrics.count(r, c)
+			t.callHandler(r)
+		}
+	}
+	t.remember(p)
+	return edits
+}
+
+func (t *Trace) callHandler(r *record) {
+	if c := t.auditor.config; c.handler != nil {
+		for rule := range (r.broken &^ c.rulesBy[Ignore]).all {
+			c.callHandler(r.violation(rule, c, t.id))
+		}
+	}
+}
+
+// remember stores the verdicts of a round, and drops repeated spans.
+func (t *Trace) remember(p *replay) {
+	kept, hasCredit := t.entries[:0], false
+	for i, e := range t.entries {
+		if int(p.spans[i].first) != i {
+			continue
+		}
+		if r := p.spans[i].record; r != nil {
+			hasCredit = hasCredit || !r.credit.IsZero()
+			if e.verdict != nil {
+				*e.verdict = r.verdict
+			} else if r.needsEdit(t.auditor.config) || r.isCarrier() && (r.keep != r.Usage || r.credit != r.Usage) {
+				verdict := r.verdict
+				e.verdict = &verdict
+			}
+		}
+		e.waits = false
+		kept = append(kept, e)
+	}
+	clear(t.entries[len(kept):])
+	t.entries, t.settledIDs = kept, t.settledIDs[:0]
+	if hasCredit && p.dangling {
+		for i := range kept {
+			t.settledIDs = append(t.settledIDs, kept[i].id)
+		}
+		slices.Sort(t.settledIDs)
+	}
+}
+
+// Forget drops the facts of the spans that have left. Call it also on a new Trace
+// that replaces a discarded one. From then on, usage on a span that began by
+// until is flagged ambiguous, and an id that does not join is unverified.
+func (t *Trace) Forget(until time.Time) {
+	t.entries = slices.Clone(slices.DeleteFunc(t.entries, func(e entry) bool { return !e.waits }))
+	t.forgotUntil = instant{max(until.UnixNano(), t.forgotUntil.nanos), 1}
+	t.settledIDs, t.hasGenAI = nil, true
+}
+
+func (a *Auditor) release(p *replay) {
+	const maxReusedSpans = 4096
+	if len(p.spans) <= maxReusedSpans {
+		p.reset()
+		a.replays.Put(p)
+	}
+}

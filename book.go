@@ -1,0 +1,138 @@
+package genaiguard
+
+// book is where an open node gathers what has been judged beneath it. A node
+// folds its book into its nearest open ancestor's when it closes.
+type book struct {
+	onTime tally
+	// late holds calls that began after a held carrier at or above this node had
+	// ended. They are no part of that carrier's total.
+	late *tally
+	// lent is what ancestors were told before this node closed.
+	lent     *tally
+	unlentAt int // 1 + its place in callLog.unlent
+
+	innerTools []toolKey
+	parked     []*record
+	nearest    [ancestorKinds]ancestorMemo
+}
+
+var emptyTally tally
+
+// partOf returns the tally of what the carrier r may have added up. The result
+// is read-only, and may be scratch.
+func (b *book) partOf(r *record, scratch *tally) *tally {
+	switch {
+	case b == nil:
+		return &emptyTally
+	case b.late == nil || r.end.before(b.late.since):
+		return &b.onTime
+	default:
+		b.addAllTo(scratch)
+		return scratch
+	}
+}
+
+func (b *book) addAllTo(t *tally) {
+	t.add(&b.onTime)
+	if b.late != nil {
+		t.add(b.late)
+	}
+}
+
+func (b *book) isSilent() bool { return b == nil || b.onTime.own.IsZero() && !b.onTime.has(signEcho) }
+
+func (w *workspace) bookOf(n *node) *book {
+	if n.Data.book == nil {
+		if last := len(w.books) - 1; last >= 0 {
+			n.Data.book, w.books = w.books[last], w.books[:last]
+		} else {
+			n.Data.book = new(book)
+		}
+	}
+	return n.Data.book
+}
+
+func (w *workspace) recycle(b *book) {
+	const maxSpareBooks = 16
+	if len(w.books) < maxSpareBooks {
+		tools := emptied(b.innerTools)
+		*b = book{}
+		b.innerTools = tools
+		w.books = append(w.books, b)
+	}
+}
+
+// send adds t, which it may change, to the book of n's nearest open ancestor.
+func (j *judge) send(n *node, t *tally) {
+	above, marks := n.Above()
+	if above == nil {
+		return
+	}
+	t.cross(marks)
+	b := j.bookOf(above)
+	into := &b.onTime
+	if j.log().heldCarriers > 0 && t.since.isSet() {
+		if held := j.heldAtOrAbove(above); held != nil && held.end.before(t.since) {
+			if b.late == nil {
+				b.late = new(tally)
+			}
+			into = b.late
+		}
+	}
+	into.add(t)
+	j.markUnlent(above)
+}
+
+// fold hands on everything that a closing node knows.
+func (j *judge) fold(n *node, marks pathMarks) {
+	d := &n.Data
+	r, b := d.record, d.book
+	if b != nil && len(b.parked) > 0 {
+		j.handUpParked(n)
+	}
+	if above, _ := n.Above(); above != nil {
+		j.handUpTools(n, marks)
+		if r != nil && !r.awaitsUsage {
+			var own tally
+			contribute(&own, r, b.isSilent())
+			own.signs |= d.signs
+			j.send(n, &own)
+		} else {
+			above.Data.signs |= d.signs
+		}
+		if b != nil {
+			j.sendBook(n, marks)
+		}
+	}
+	if r != nil && r.isCreditor {
+		j.dropCreditor(r)
+	}
+	if b != nil {
+		j.unmarkUnlent(b)
+		j.recycle(b)
+	}
+	d.record, d.book = nil, nil
+}
+
+func (j *judge) sendBook(n *node, marks pathMarks) {
+	r, b := n.Data.record, n.Data.book
+	for _, t := range [...]*tally{&b.onTime, b.late} {
+		if t != nil {
+			seenFromAbove(t, r, marks)
+			j.send(n, t)
+		}
+	}
+	if b.lent != nil {
+		debt := b.lent.negated()
+		j.send(n, &debt)
+	}
+}
+
+// seenFromAbove changes a tally of spans beneath r, which may be nil, into what
+// r's ancestors see.
+func seenFromAbove(t *tally, r *record, marks pathMarks) {
+	if r != nil && r.judged && r.isCarrier() && !(t.since.isSet() && r.end.before(t.since)) {
+		cover(t, r)
+	}
+	t.cross(marks)
+}

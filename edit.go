@@ -1,0 +1,246 @@
+package genaiguard
+
+import (
+	"slices"
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
+)
+
+// Edit is what the guard does to one span. The zero Edit does nothing.
+type Edit struct {
+	TraceID trace.TraceID
+	SpanID  trace.SpanID
+	// Reject says that the span is withheld.
+	Reject bool
+
+	steps       steps
+	summary     summary
+	flags       ruleSet
+	keys        *movedKeys
+	duplicateOf uint64
+
+	keep, excess, credited, total Usage
+}
+
+type steps uint8
+
+const (
+	moveUsage steps = 1 << iota
+	moveCost
+	moveInvalid
+	moveToolID
+	writeCounts
+	writeOwn
+)
+
+// needsEdit is a quick test that is false for nearly every span.
+func (r *record) needsEdit(c *config) bool {
+	return r.broken&^c.rulesBy[Ignore] != 0 || r.summary != noSummary || r.NonStandard
+}
+
+// edit turns a verdict into changes, by the action of each rule.
+func (r *record) edit(c *config, traceID trace.TraceID) Edit {
+	e := Edit{TraceID: traceID, SpanID: spanID(r.id), keys: &c.keys}
+	if !r.sampled {
+		return e
+	}
+	e.flags, e.Reject = r.broken&^c.rulesBy[Ignore], r.broken&c.rulesBy[Reject] != 0
+	e.summary, e.total, e.keep = r.summary, usageOf(r.total), usageOf(r.Usage)
+	if e.flags.has(UsageAmbiguous) {
+		e.excess = usageOf(r.excess)
+	}
+
+	repairs := r.broken & c.rulesBy[Strip]
+	if repairs&collisionRules != 0 && r.keep != r.Usage {
+		e.steps |= moveUsage
+		e.keep, e.credited, e.duplicateOf = usageOf(r.keep), usageOf(r.credited), r.duplicateOf
+		if r.movesCost {
+			e.steps |= moveCost
+		}
+		// Without explicit zeros Langfuse estimates a call's tokens from its text.
+		if e.keep != (Usage{}) || r.Role.IsCall() && r.keep.Bare == 0 {
+			e.steps |= writeCounts
+		}
+	}
+	if repairs.has(UsageAmbiguous) && !r.keep.IsZero() {
+		e.steps |= writeOwn
+	}
+	if repairs.has(UsageInvalid) {
+		e.steps |= moveInvalid
+	}
+	if repairs&toolIDRules != 0 {
+		e.steps |= moveToolID
+	}
+	if r.NonStandard && e.keep != (Usage{}) && c.rulesBy[Strip].has(UsageDoubleCounted) {
+		e.steps |= writeCounts
+	}
+	return e
+}
+
+// Empty reports whether e leaves the span's attributes as they are.
+func (e Edit) Empty() bool { return e.steps == 0 && e.flags == 0 && e.summary == noSummary }
+
+// Prefix returns the prefix under which e puts what it moves.
+func (e Edit) Prefix() string {
+	if e.keys == nil {
+		return defaultPrefix
+	}
+	return e.keys.prefix
+}
+
+// Apply returns an edited copy of attrs, in which no value is lost. It looks
+// only at the keys that the guard reads and those under [Edit.Prefix].
+func (e Edit) Apply(attrs []attribute.KeyValue) []attribute.KeyValue {
+	var buffer [12]attribute.KeyValue
+	added := e.additions(buffer[:0], attrs)
+	room := len(attrs) + len(added)
+	edited := make([]attribute.KeyValue, 0, room)
+	for i := range attrs {
+		kv := &attrs[i]
+		switch to := e.destination(kv); {
+		case to != "":
+			edited = append(edited, attribute.KeyValue{Key: e.vacantKey(to, kv.Key, attrs, edited), Value: kv.Value})
+		case !e.replaces(kv.Key, added):
+			edited = append(edited, *kv)
+		}
+	}
+	return append(edited, added...)
+}
+
+// destination returns the key that kv moves to, or "".
+func (e *Edit) destination(kv *attribute.KeyValue) attribute.Key {
+	if e.steps&(moveUsage|moveInvalid|moveToolID) == 0 {
+		return ""
+	}
+	moves := false
+	switch spanfacts.GroupOf(string(kv.Key)) {
+	case spanfacts.Count:
+		_, valid := spanfacts.ParseCount(kv.Value)
+		moves = e.steps&moveUsage != 0 || e.steps&moveInvalid != 0 && !valid
+	case spanfacts.UsageDetail:
+		moves = e.steps&moveUsage != 0
+	case spanfacts.Cost:
+		moves = e.steps&moveCost != 0
+	case spanfacts.ToolID:
+		if e.steps&moveToolID != 0 && kv.Value != attribute.StringValue("") {
+			return spanfacts.OriginalToolID
+		}
+	}
+	if !moves {
+		return ""
+	}
+	return e.keys.of(kv.Key)
+}
+
+// vacantKey returns want, or a longer key if the application or an earlier guard
+// has a value there.
+func (e *Edit) vacantKey(want, from attribute.Key, original, edited []attribute.KeyValue) attribute.Key {
+	for longer := from; hasKey(original, want) || hasKey(edited, want); want = longer {
+		longer = attribute.Key(e.keys.prefix) + longer
+	}
+	return want
+}
+
+// replaces reports whether e supersedes the attribute with this key. That is only
+// ever the guard's own, or a count whose value it writes again.
+func (e *Edit) replaces(key attribute.Key, added []attribute.KeyValue) bool {
+	if e.summary != noSummary && (key == spanfacts.TraceInput || key == spanfacts.TraceOutput) {
+		return true
+	}
+	return hasKey(added, key)
+}
+
+func hasKey(attrs []attribute.KeyValue, key attribute.Key) bool {
+	for i := range attrs {
+		if attrs[i].Key == key {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *Edit) additions(to, original []attribute.KeyValue) []attribute.KeyValue {
+	pair := func(inputKey, outputKey string, u Usage) {
+		to = append(to, attribute.Int64(inputKey, u.InputTokens), attribute.Int64(outputKey, u.OutputTokens))
+	}
+	if e.steps&writeCounts != 0 {
+		pair(spanfacts.InputTokens, spanfacts.OutputTokens, e.keep)
+	}
+	if e.flags != 0 {
+		to = append(to, attribute.KeyValue{Key: spanfacts.Violations, Value: violationsValue(e.flags, original)})
+	}
+	if e.excess != (Usage{}) {
+		pair(spanfacts.UnattributedInput, spanfacts.UnattributedOutput, e.excess)
+	}
+	if e.credited != (Usage{}) {
+		pair(spanfacts.CreditedInput, spanfacts.CreditedOutput, e.credited)
+	}
+	if e.steps&writeOwn != 0 {
+		to = append(to, attribute.Bool(spanfacts.OwnUsage, true))
+	}
+	if e.duplicateOf != 0 {
+		to = append(to, attribute.String(spanfacts.DuplicateOf, spanID(e.duplicateOf).String()))
+	}
+	if e.summary != noSummary {
+		to = append(to, attribute.String(spanfacts.TraceAccounting, summaryNames[e.summary]))
+	}
+	if e.summary == exactSummary {
+		pair(spanfacts.TraceInput, spanfacts.TraceOutput, e.total)
+	}
+	return to
+}
+
+// singleViolations saves the usual edit two allocations.
+var singleViolations = func() map[ruleSet]attribute.Value {
+	values := map[ruleSet]attribute.Value{}
+	for rule := range ruleCount {
+		values[1<<rule] = attribute.StringSliceValue([]string{rule.String()})
+	}
+	return values
+}()
+
+// violationsValue lists flags after those of an earlier guard.
+func violationsValue(flags ruleSet, original []attribute.KeyValue) attribute.Value {
+	var names []string
+	for i := range original {
+		if original[i].Key == spanfacts.Violations {
+			names = spanfacts.Strings(original[i].Value)
+		}
+	}
+	if value, ok := singleViolations[flags]; ok && names == nil {
+		return value
+	}
+	for rule := range flags.all {
+		if !slices.Contains(names, rule.String()) {
+			names = append(names, rule.String())
+		}
+	}
+	return attribute.StringSliceValue(names)
+}
+
+// movedKeys names the keys that usage moves to. The commonest are built once.
+type movedKeys struct {
+	prefix               string
+	input, output, total attribute.Key
+}
+
+func newMovedKeys(prefix string) movedKeys {
+	key := attribute.Key(prefix)
+	return movedKeys{prefix, key + "input_tokens", key + "output_tokens", key + "total_tokens"}
+}
+
+func (k *movedKeys) of(key attribute.Key) attribute.Key {
+	switch key {
+	case spanfacts.InputTokens:
+		return k.input
+	case spanfacts.OutputTokens:
+		return k.output
+	case spanfacts.UsagePrefix + "total_tokens":
+		return k.total
+	}
+	return attribute.Key(k.prefix + strings.TrimPrefix(string(key), spanfacts.UsagePrefix))
+}

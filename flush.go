@@ -1,0 +1,98 @@
+package genaiguard
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+)
+
+// maxFlushWait ends a wait that its context would not. A next processor that
+// flushes the guard from its own OnEnd would otherwise wait for itself for ever.
+const maxFlushWait = time.Minute
+
+var errStillPassing = errors.New("genaiguard: the next processor has been blocked in OnEnd for a minute")
+
+// passage counts the deliveries that left a shard between two flushes. A flush
+// seals it and waits for just those, so steady traffic cannot starve the flush.
+type passage struct {
+	users atomic.Int32 // the deliveries, and the shard until it seals
+	over  chan struct{}
+	_     [48]byte
+}
+
+func newPassage() *passage {
+	p := new(passage)
+	return p.enter()
+}
+
+func (p *passage) enter() *passage {
+	p.users.Add(1)
+	return p
+}
+
+func (p *passage) leave() {
+	if p.users.Add(-1) == 0 {
+		close(p.over)
+	}
+}
+
+func (p *passage) inUse() bool { return p.users.Load() > 1 }
+
+func (p *passage) isOver() bool { return p.users.Load() == 0 }
+
+func (p *passage) seal() *passage {
+	p.over = make(chan struct{})
+	p.leave()
+	return p
+}
+
+// pendingWork is closed, channel by channel, as a flush completes.
+type pendingWork []<-chan struct{}
+
+// drain releases every held span. They are passed on by another goroutine, so
+// that a next processor which blocks cannot outlast the caller's context.
+func (p *Processor) drain(to phase) (pending pendingWork) {
+	var released []delivery
+	for i := range p.shards {
+		d, passages := p.shards[i].drain(to)
+		if d.judged != nil {
+			released = append(released, d)
+		}
+		for _, passage := range passages {
+			pending = append(pending, passage.over)
+		}
+	}
+	if len(released) == 0 {
+		return pending
+	}
+	reported := make(chan struct{})
+	go func() {
+		defer close(reported)
+		var violations []Violation
+		for i := range released {
+			violations = append(violations, p.outlet.pass(&released[i])...)
+		}
+		p.outlet.report(violations)
+	}()
+	return append(pending, reported)
+}
+
+func (w pendingWork) wait(ctx context.Context) error {
+	if len(w) == 0 {
+		return ctx.Err()
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, maxFlushWait, errStillPassing)
+	defer cancel()
+	for _, done := range w {
+		select {
+		case <-done:
+		case <-ctx.Done():
+			if cause := context.Cause(ctx); errors.Is(cause, errStillPassing) {
+				return cause
+			}
+			return ctx.Err()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package genaiguard
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"go.opentelemetry.io/otel/codes"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
+)
+
+// Processor is a span processor that judges each span by its place in its trace,
+// and hands it to the processor that it wraps.
+type Processor struct {
+	config  *config
+	metrics *metrics
+	outlet  outlet
+	limits  limits
+	shards  [shardCount]shard
+
+	shutDown      atomic.Bool
+	stopObserving func() error
+}
+
+var _ sdktrace.SpanProcessor = (*Processor)(nil)
+
+// New returns a guard in front of next, which may be nil for a guard that only
+// checks. Register the guard, and not next: a processor that is registered beside
+// the guard sees every span unrepaired.
+func New(next sdktrace.SpanProcessor, opts ...Option) *Processor {
+	c := usableConfig(opts)
+	p := &Processor{config: c, metrics: newMetrics(c)}
+	p.outlet.next, p.outlet.config, p.outlet.metrics = next, c, p.metrics
+	p.limits.init(c.maxSpans)
+	for i := range p.shards {
+		p.shards[i].init(p)
+	}
+	p.stopObserving = p.metrics.observe(p.sizes)
+	return p
+}
+
+// OnStart notes the span's place in its trace. It keeps no reference to the span.
+func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
+	role, sure := spanfacts.RoleByName(span.Name())
+	if role == spanfacts.Plain || !sure {
+		role = spanfacts.RoleSoFar(span.Attributes(), role)
+	}
+	self, parent := span.SpanContext(), span.Parent()
+	traceID := self.TraceID()
+	if p.shardOf(traceID).begin(traceID, spanKey(self.SpanID()), spanKey(parent.SpanID()), parentageOf(parent), role) {
+		p.enforceLimits()
+	}
+	p.outlet.start(ctx, span)
+}
+
+// OnEnd judges the span and passes it on. A span whose verdict depends on a live
+// span is held, and passed on when that one ends.
+func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) {
+	self := span.SpanContext()
+	traceID := self.TraceID()
+	var r *record
+	if spanfacts.Relevant(span.Attributes()) {
+		r = p.read(span, self)
+	}
+	d, overLimit := p.shardOf(traceID).end(traceID, spanKey(self.SpanID()), span, r)
+	p.outlet.deliver(&d)
+	if overLimit {
+		p.enforceLimits()
+	}
+}
+
+// ForceFlush passes on the spans that are held, waits for those that other
+// goroutines are passing on, and flushes the next processor. It returns the
+// rejections since the last flush, which [errors.As] finds as a [Violation].
+func (p *Processor) ForceFlush(ctx context.Context) error {
+	err := p.drain(running).wait(ctx)
+	if err == nil && p.outlet.next != nil && !p.shutDown.Load() {
+		err = p.outlet.next.ForceFlush(ctx)
+	}
+	return errors.Join(p.outlet.takeRejections(), err)
+}
+
+// Shutdown does what ForceFlush does, but shuts the next processor down. If ctx
+// ends first, the work goes on in the background.
+func (p *Processor) Shutdown(ctx context.Context) error {
+	if p.shutDown.Swap(true) {
+		return nil
+	}
+	pending := p.drain(closing)
+	done := make(chan error, 1)
+	go func() {
+		err := pending.wait(context.WithoutCancel(ctx))
+		err = errors.Join(err, p.outlet.shutDownNext(ctx))
+		// Spans may have been released since; none is held any more.
+		p.drain(closed)
+		done <- errors.Join(err, p.stopObserving())
+	}()
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	return errors.Join(p.outlet.takeRejections(), err)
+}
+
+// read returns the record of an ended span. It runs outside every lock.
+func (p *Processor) read(span sdktrace.ReadOnlySpan, self trace.SpanContext) *record {
+	r := newRecord(span, self)
+	r.Read(&spanfacts.Source{
+		Name:       r.name,
+		Attributes: span.Attributes(),
+		Events:     span.Events(),
+		Dropped:    span.DroppedAttributes() > 0 || span.DroppedEvents() > 0,
+	})
+	r.start.nanos, r.end.nanos = span.StartTime().UnixNano(), span.EndTime().UnixNano()
+	r.failed = r.Role == spanfacts.Model && (r.HasErrorType || span.Status().Code == codes.Error)
+	if p.config.remoteUsage != nil && r.isCarrier() {
+		r.remoteEcho = p.config.isRemoteEcho(span)
+	}
+	return r
+}
+
+func parentageOf(parent trace.SpanContext) parentage {
+	switch {
+	case !parent.HasSpanID():
+		return noParent
+	case parent.IsRemote():
+		return remoteParent
+	default:
+		return localParent
+	}
+}

@@ -1,0 +1,189 @@
+package genaiguard
+
+import (
+	"math"
+	"sync/atomic"
+)
+
+const (
+	// maxHeldSpans is low because held spans pin their content, and because a
+	// burst of them must fit a batch processor's default queue of 2,048.
+	maxHeldSpans = 1000
+	// minClosedBudget keeps a small span limit from breaking up ordinary traces.
+	minClosedBudget = 4096
+)
+
+// limits are the counts that all shards share. A shard publishes its own in
+// whole steps, rounded down, so the usual span touches none of them and nothing
+// is evicted before a limit is really passed.
+type limits struct {
+	maxOpen, maxClosed int64
+	step               int
+
+	// clock advances as the number of open spans grows, which orders traces by
+	// idleness without reading the time.
+	clock              atomic.Uint64
+	_                  [64]byte
+	open, closed, held atomic.Int64
+	holds              atomic.Uint64
+	_                  [64]byte
+}
+
+func (l *limits) init(maxSpans int) {
+	l.maxOpen, l.maxClosed = int64(maxSpans), int64(max(maxSpans, minClosedBudget))
+	l.step = max(maxSpans/(32*shardCount), 1) // overshoots by 3% at most
+}
+
+// share is a shard's spans, and how many of them it has published.
+type share struct {
+	open, closed                   int
+	publishedOpen, publishedClosed int
+}
+
+// publish updates the shared counts if need be, and reports whether too many
+// spans are open.
+func (s *shard) publish() (overLimit bool) {
+	step, n := s.processor.limits.step, &s.share
+	if uint(n.open-n.publishedOpen) < uint(step) && uint(n.closed-n.publishedClosed) < uint(step) {
+		return false
+	}
+	return s.publishSteps()
+}
+
+func (s *shard) publishSteps() (overLimit bool) {
+	l, n := &s.processor.limits, &s.share
+	update := func(total *atomic.Int64, count int, published *int) (grew bool) {
+		change := count - count%l.step - *published
+		if change != 0 {
+			*published += change
+			total.Add(int64(change))
+		}
+		return change > 0
+	}
+	if update(&l.closed, n.closed, &n.publishedClosed) {
+		for l.closed.Load() > l.maxClosed && s.shed() {
+			update(&l.closed, n.closed, &n.publishedClosed)
+		}
+	}
+	if update(&l.open, n.open, &n.publishedOpen) {
+		l.clock.Add(1)
+		return l.open.Load() > l.maxOpen
+	}
+	return false
+}
+
+// shed forgets some ended spans: a remembered trace if there is one, or else the
+// past of the longest idle trace. It reports whether it found any to forget.
+func (s *shard) shed() bool {
+	if t := s.remembered.First(); t != nil {
+		s.drop(t)
+		return true
+	}
+	t := s.active.First()
+	if t == s.active.Last() {
+		return false
+	}
+	s.share.closed -= t.tree.Closed()
+	t.shrink()
+	s.dormant.MoveToBack(&t.link)
+	return true
+}
+
+// enforceLimits releases the oldest held spans and forgets the longest idle
+// traces, whichever shards they are in. It takes one lock at a time.
+func (p *Processor) enforceLimits() {
+	l := &p.limits
+	for l.held.Load() > maxHeldSpans {
+		s, _ := p.oldestShard((*shard).oldestHold)
+		if s == nil {
+			break
+		}
+		d := s.releaseOldest()
+		p.outlet.deliver(&d)
+	}
+	for l.open.Load() > l.maxOpen {
+		s, lastUsed := p.oldestShard((*shard).longestIdle)
+		if s == nil {
+			break
+		}
+		// Taking all that are nearly as idle saves a search for each trace.
+		d := s.evict(lastUsed + (l.clock.Load()-lastUsed)/4)
+		p.outlet.deliver(&d)
+	}
+}
+
+const never = math.MaxUint64
+
+func (p *Processor) oldestShard(age func(*shard) uint64) (oldest *shard, since uint64) {
+	since = never
+	for i := range p.shards {
+		s := &p.shards[i]
+		s.mu.Lock()
+		if at := age(s); at < since {
+			oldest, since = s, at
+		}
+		s.mu.Unlock()
+	}
+	return oldest, since
+}
+
+func (s *shard) oldestHold() uint64 {
+	if r := s.held.First(); r != nil {
+		return r.serial
+	}
+	return never
+}
+
+func (s *shard) idlestTrace() *liveTrace {
+	if t := s.dormant.First(); t != nil {
+		return t
+	}
+	return s.active.First()
+}
+
+func (s *shard) longestIdle() uint64 {
+	if t := s.idlestTrace(); t != nil {
+		return t.lastUsed
+	}
+	return never
+}
+
+func (s *shard) releaseOldest() (d delivery) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	oldest := s.held.First()
+	s.releaseWhile(&d, releasedByLimit, func(r *record) bool { return r == oldest })
+	return d
+}
+
+// evict forgets traces last used by the given time, while too many spans are open.
+func (s *shard) evict(lastUsed uint64) (d delivery) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := &s.processor.limits
+	for t := s.idlestTrace(); t != nil && t.lastUsed <= lastUsed && l.open.Load() > l.maxOpen; t = s.idlestTrace() {
+		if t.heldSpans > 0 {
+			for r := range s.held.All {
+				if r.trace == t {
+					d.releaseEarly(t, r, releasedByLimit)
+				}
+			}
+		}
+		s.drop(t)
+		s.publish()
+		s.evicted = true
+		d.evictions++
+	}
+	s.collect(&d)
+	return d
+}
+
+func (p *Processor) sizes() (tracked, held int64) {
+	for i := range p.shards {
+		s := &p.shards[i]
+		s.mu.Lock()
+		tracked += int64(s.share.open)
+		s.mu.Unlock()
+	}
+	return tracked, p.limits.held.Load()
+}

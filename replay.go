@@ -1,0 +1,300 @@
+package genaiguard
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/genaiguard/genaiguard/internal/smallmap"
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
+)
+
+// replay puts finished spans through a judge: it begins them all, parents first,
+// and ends them in the order of their timestamps.
+type replay struct {
+	workspace workspace
+	judge     judge
+	trace     *Trace
+
+	byID    smallmap.Map[uint64, int32] // 1 + the index of the span's first copy
+	spans   []replayed                  // in step with trace.entries
+	records []record
+	// placed lists the distinct spans, parents first, and ends lists them by end.
+	placed, ends, path []int32
+
+	waiting  int
+	dangling bool // some span's parent is missing
+}
+
+// replayed is one entry's state during a replay.
+type replayed struct {
+	node    *node
+	record  *record
+	first   int32 // the copy of this span that counts
+	parent  int32 // or -1
+	visited bool
+}
+
+func newReplay(c *config) *replay {
+	p := &replay{workspace: workspace{config: c}}
+	p.judge.workspace = &p.workspace
+	return p
+}
+
+func (p *replay) reset() {
+	p.judge.reset()
+	p.workspace.takeReady()
+	p.byID.Clear()
+	clear(p.records)
+	clear(p.spans)
+	p.trace, p.waiting, p.dangling = nil, 0, false
+	p.spans, p.records, p.placed, p.ends = p.spans[:0], p.records[:0], p.placed[:0], p.ends[:0]
+}
+
+func (p *replay) run(t *Trace, from source, early bool) {
+	j := &p.judge
+	p.trace, j.source, j.hurried = t, from, early
+	p.index()
+	if !t.hasGenAI {
+		for _, i := range p.ends {
+			p.place(i) // only for the shape of the tree
+		}
+		return
+	}
+	j.log().tools.forgot = t.forgotUntil.isSet()
+	p.makeRecords()
+	if from == finishedSpans {
+		p.placeSoleRoot()
+	}
+	for _, i := range p.ends {
+		p.place(i)
+	}
+	p.noteLosses()
+	p.restoreEarlierRounds()
+
+	for _, i := range p.ends {
+		if s := &p.spans[i]; s.record == nil {
+			j.endPlain(s.node, 0)
+		} else {
+			j.end(s.node, s.record, 0)
+		}
+	}
+	j.judgeWoken()
+}
+
+// index finds each span's first copy and its parent, and sorts the spans by end.
+func (p *replay) index() {
+	entries := p.trace.entries
+	p.spans = slices.Grow(p.spans, len(entries))[:len(entries)]
+	for i := range entries {
+		e := &entries[i]
+		if other := p.byID.Get(e.id); e.id != 0 && (other == 0 || p.prefers(e, &entries[other-1])) {
+			p.byID.Set(e.id, int32(i+1))
+		}
+		if e.waits {
+			p.waiting++
+		}
+	}
+	repeats := p.byID.Len() < len(entries)
+	for i := range entries {
+		e, s := &entries[i], &p.spans[i]
+		if s.first = int32(i); repeats && e.id != 0 {
+			s.first = p.byID.Get(e.id) - 1
+		}
+		if int(s.first) == i {
+			s.parent = p.byID.Get(e.parent) - 1
+			p.dangling = p.dangling || s.parent < 0 && e.kind == localParent
+			p.ends = append(p.ends, int32(i))
+		}
+	}
+	slices.SortFunc(p.ends, func(a, b int32) int {
+		x, y := &entries[a], &entries[b]
+		if x.end != y.end {
+			return cmp.Compare(x.end, y.end)
+		}
+		return cmp.Or(cmp.Compare(y.start, x.start), cmp.Compare(x.id, y.id), cmp.Compare(a, b))
+	})
+}
+
+// prefers chooses between two copies of a span, so that their order does not
+// matter. Of arriving spans the first has set the verdict, and stands.
+func (p *replay) prefers(e, other *entry) bool {
+	return p.judge.source == finishedSpans &&
+		cmp.Or(cmp.Compare(e.usage().Sum(), other.usage().Sum()), cmp.Compare(e.end, other.end)) > 0
+}
+
+func (e *entry) usage() tokens {
+	if e.facts == nil || e.unsampled {
+		return tokens{}
+	}
+	return e.facts.Usage
+}
+
+func (p *replay) makeRecords() {
+	needsRecord := func(e *entry) bool {
+		return e.facts != nil || e.waits || e.verdict != nil || e.kind != localParent
+	}
+	count := 0
+	for _, i := range p.ends {
+		if needsRecord(&p.trace.entries[i]) {
+			count++
+		}
+	}
+	p.records = slices.Grow(p.records, count)
+	for _, i := range p.ends {
+		if e := &p.trace.entries[i]; needsRecord(e) {
+			p.records = p.records[:len(p.records)+1]
+			p.spans[i].record = &p.records[len(p.records)-1]
+			p.fill(p.spans[i].record, e)
+		}
+	}
+}
+
+func (p *replay) fill(r *record, e *entry) {
+	if e.facts != nil {
+		r.Facts = *e.facts
+	}
+	r.spanRef, r.scope = spanRef{e.id, e.name}, e.scope
+	r.sampled, r.failed, r.remoteEcho = !e.unsampled, e.failed, e.echoing
+	// At one timestamp, what ends there is over before what starts there begins.
+	// A span of no length overlaps both.
+	r.start, r.end = instant{e.start, 3}, instant{e.end, 2}
+	if e.start >= e.end {
+		r.start.tick, r.end.tick = 1, 4
+	}
+	if p.judge.source != arrivingSpans || e.waits {
+		return
+	}
+	r.left = true
+	if e.verdict != nil {
+		r.verdict = *e.verdict
+	} else if r.isCarrier() {
+		r.keep, r.counted, r.credit = r.Usage, r.Usage, r.Usage
+	}
+	r.judged = true
+}
+
+// placeSoleRoot places the root first, so that strays can be put beneath it.
+func (p *replay) placeSoleRoot() {
+	if !p.dangling {
+		return
+	}
+	root := int32(-1)
+	for _, i := range p.ends {
+		if p.trace.entries[i].kind == noParent {
+			if root >= 0 {
+				return
+			}
+			root = i
+		}
+	}
+	if root >= 0 {
+		p.place(root)
+	}
+}
+
+// place begins a span after its ancestors. It cuts a cycle where it closes.
+func (p *replay) place(i int32) {
+	path := p.path[:0]
+	for ; i >= 0 && !p.spans[i].visited; i = p.spans[i].parent {
+		p.spans[i].visited = true
+		path = append(path, i)
+	}
+	if i >= 0 && p.spans[i].node == nil {
+		p.spans[path[len(path)-1]].parent, p.dangling = -1, true
+	}
+	for _, i := range slices.Backward(path) {
+		e, s, j := &p.trace.entries[i], &p.spans[i], &p.judge
+		var parent *node
+		if s.parent >= 0 {
+			parent = p.spans[s.parent].node
+		}
+		role := spanfacts.Plain
+		if e.facts != nil {
+			role = e.facts.Role
+		}
+		// Only a finished trace's sole root, placed first, adopts strays.
+		root := j.root
+		if len(p.placed) > 0 && !p.adopts(e) {
+			j.root = nil
+		}
+		s.node = j.begin(e.id, parent, e.kind, role)
+		if len(p.placed) > 0 {
+			j.root = root
+		}
+		p.placed = append(p.placed, i)
+	}
+	p.path = path
+}
+
+func (p *replay) adopts(stray *entry) bool {
+	root := &p.trace.entries[p.placed[0]]
+	return p.judge.source == finishedSpans && root.kind == noParent && root.start <= stray.start
+}
+
+// noteLosses marks the spans whose verdict may suffer from a missing span.
+func (p *replay) noteLosses() {
+	forgot := p.trace.forgotUntil
+	if !p.dangling && !forgot.isSet() && !p.judge.hurried {
+		return
+	}
+	var strayStarts []int64
+	for _, i := range p.ends {
+		if s := &p.spans[i]; s.record != nil && s.record.isCarrier() && s.node.Data.stray {
+			strayStarts = append(strayStarts, s.record.start.nanos)
+		}
+	}
+	slices.Sort(strayStarts)
+	for _, i := range p.ends {
+		s := &p.spans[i]
+		r, place := s.record, &s.node.Data
+		if r == nil || r.left {
+			continue
+		}
+		next, _ := slices.BinarySearch(strayStarts, r.start.nanos)
+		spansStray := !place.stray && next < len(strayStarts) && strayStarts[next] <= r.end.nanos
+		predatesLoss := forgot.isSet() && r.start.nanos <= forgot.nanos
+		if place.root && (spansStray || predatesLoss || p.judge.hurried) {
+			place.signs |= signPartial
+		}
+		switch {
+		case predatesLoss:
+			r.loss = causeForgotten
+		case spansStray && !r.Role.IsCall() && s.node != p.judge.root && p.judge.source == finishedSpans:
+			r.loss = causeLostAncestry
+		}
+	}
+}
+
+// restoreEarlierRounds tells the judge what earlier rounds and earlier guards
+// settled, before any span that depends on it is judged.
+func (p *replay) restoreEarlierRounds() {
+	j := &p.judge
+	for i := range p.records {
+		r := &p.records[i]
+		if keeper := r.twinKeeper(); keeper != 0 {
+			if at := p.byID.Get(keeper); at > 0 && p.spans[at-1].record != nil {
+				kept := p.spans[at-1].record
+				kept.absorbed = append(kept.absorbed, r.scope)
+			}
+		}
+	}
+	for _, i := range p.ends {
+		n, r := p.spans[i].node, p.spans[i].record
+		if r != nil && n.Data.root {
+			r.knowsMore = r.end.nanos < p.trace.entries[p.ends[len(p.ends)-1]].end
+		}
+		if r == nil || !r.left {
+			continue
+		}
+		n.Data.record, r.node = r, n
+		switch {
+		case r.duplicateOf != 0:
+			j.notePair(n, r)
+		case r.Role.IsCall() && !r.counted.IsZero():
+			j.calls.twins.add(r)
+		}
+		if !r.credit.IsZero() {
+			j.addCreditor(r)
+		}
+	}
+}

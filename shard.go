@@ -1,0 +1,243 @@
+package genaiguard
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync"
+	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/genaiguard/genaiguard/internal/list"
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
+)
+
+const (
+	shardBits  = 6
+	shardCount = 1 << shardBits
+	// maxClosedSpans is how many ended spans of one trace stay known as parents.
+	maxClosedSpans = 1024
+)
+
+// phase is how far a processor is from running.
+type phase uint8
+
+const (
+	running phase = iota
+	closing       // it judges, but holds nothing
+	closed        // it passes spans straight on
+)
+
+// liveTrace is a trace that a processor follows.
+type liveTrace struct {
+	id trace.TraceID
+	judge
+	link      list.Link[liveTrace]
+	lastUsed  uint64    // by limits.clock
+	expires   time.Time // while it is remembered
+	heldSpans int32
+}
+
+// shard follows some of a processor's traces, under a lock of its own.
+type shard struct {
+	mu      sync.Mutex
+	phase   phase
+	traces  map[trace.TraceID]*liveTrace
+	passing *passage
+	share   share
+	// A trace is in one of these, least recently used first. Dormant ones were
+	// shrunk, and are older than all active ones. Remembered ones have no open span.
+	active, dormant, remembered list.List[liveTrace]
+
+	workspace
+	processor *Processor
+	held      list.List[record]
+	draining  []*passage
+	spare     []*liveTrace
+	mostSeen  int // traces at once
+	timer     *time.Timer
+	timerDue  time.Time
+	evicted   bool
+	_         [64]byte // keeps neighbours off its cache lines
+}
+
+func (p *Processor) shardOf(id trace.TraceID) *shard {
+	// Not every generator makes ids at random, so mix all their bits.
+	const goldenRatio = 0x9e3779b97f4a7c15
+	mixed := (binary.LittleEndian.Uint64(id[:8]) ^ binary.BigEndian.Uint64(id[8:])) * goldenRatio
+	return &p.shards[mixed>>(64-shardBits)]
+}
+
+func (s *shard) init(p *Processor) {
+	s.processor, s.config, s.passing = p, p.config, newPassage()
+}
+
+// find returns a trace, or nil, and marks it as just used.
+func (s *shard) find(id trace.TraceID) *liveTrace {
+	t := s.active.Last()
+	if t == nil || t.id != id {
+		if t = s.traces[id]; t == nil {
+			return nil
+		}
+		s.active.MoveToBack(&t.link)
+	}
+	t.lastUsed = s.processor.limits.clock.Load()
+	return t
+}
+
+func (s *shard) add(id trace.TraceID) *liveTrace {
+	var t *liveTrace
+	if last := len(s.spare) - 1; last >= 0 {
+		t, s.spare[last], s.spare = s.spare[last], nil, s.spare[:last]
+	} else {
+		t = new(liveTrace)
+		t.link.Item, t.workspace = t, &s.workspace
+	}
+	if s.traces == nil {
+		s.traces = map[trace.TraceID]*liveTrace{}
+	}
+	t.id, t.forgot, t.lastUsed = id, s.evicted, s.processor.limits.clock.Load()
+	s.traces[id] = t
+	s.mostSeen = max(s.mostSeen, len(s.traces))
+	s.active.MoveToBack(&t.link)
+	return t
+}
+
+// drop forgets a trace, which must hold no span.
+func (s *shard) drop(t *liveTrace) {
+	const maxSpare, smallMap = 4, 64
+	s.share.open -= t.tree.Open()
+	s.share.closed -= t.tree.Closed()
+	t.link.Remove()
+	t.reset()
+	delete(s.traces, t.id)
+	if len(s.traces) == 0 && s.mostSeen > smallMap {
+		s.traces, s.mostSeen = nil, 0 // a map never shrinks by itself
+	}
+	if len(s.spare) < maxSpare {
+		s.spare = append(s.spare, t)
+	}
+}
+
+// begin places a span, and reports whether a limit needs enforcing.
+func (s *shard) begin(traceID trace.TraceID, id, parentID uint64, kind parentage, role spanfacts.Role) (overLimit bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.phase == closed {
+		return false
+	}
+	var parent *node
+	t := s.find(traceID)
+	if t == nil {
+		t = s.add(traceID)
+	} else if kind != noParent {
+		parent = t.tree.Find(parentID)
+	}
+	t.begin(id, parent, kind, role)
+	s.share.open++
+	return s.publish()
+}
+
+// end judges a span, whose record is nil if it is a plain one. It returns the
+// spans that are ready to leave, and whether a limit needs enforcing.
+func (s *shard) end(traceID trace.TraceID, id uint64, span sdktrace.ReadOnlySpan, r *record) (d delivery, overLimit bool) {
+	children := span.ChildSpanCount()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var n *node
+	t := s.find(traceID)
+	if t != nil {
+		n = t.tree.Find(id)
+	}
+	if n == nil || n.Data.ended {
+		return s.endUntracked(t, span, r), false
+	}
+
+	openBefore, closedBefore := t.tree.Open(), t.tree.Closed()
+	if r == nil && n.Data.root && n.Data.genAIBeneath {
+		r = newRecord(span, span.SpanContext())
+	}
+	if r == nil {
+		t.endPlain(n, children)
+		d.plain = span
+	} else if t.end(n, r, children); r.isWaiting() {
+		overLimit = s.hold(t, r, &d)
+	}
+	s.collect(&d)
+	for t.tree.Closed() > maxClosedSpans {
+		t.forgetOldest()
+	}
+	s.share.open += t.tree.Open() - openBefore
+	s.share.closed += t.tree.Closed() - closedBefore
+	if t.tree.Open() == 0 {
+		s.retire(t)
+	}
+	return d, s.publish() || overLimit
+}
+
+func (s *shard) endUntracked(t *liveTrace, span sdktrace.ReadOnlySpan, r *record) (d delivery) {
+	if r == nil || s.phase == closed {
+		d.plain = span
+	} else {
+		judgeUntracked(r, s.config, parentageOf(span.Parent()) != localParent)
+		d.judged = r
+	}
+	if t != nil && t.tree.Open() == 0 {
+		s.retire(t) // find made it active
+	}
+	s.collect(&d)
+	return d
+}
+
+// retire deals with a trace that has no open span. It is remembered only if a
+// worker may still run one of its tool requests.
+func (s *shard) retire(t *liveTrace) {
+	if s.phase != running || s.maxHold == 0 || !t.expectsWorker() {
+		s.drop(t)
+		return
+	}
+	t.expires = time.Now().Add(s.maxHold)
+	s.remembered.MoveToBack(&t.link)
+	s.wakeAt(t.expires)
+}
+
+// collect moves the ready records into d, and counts d as being passed on.
+func (s *shard) collect(d *delivery) {
+	if s.firstReady != nil {
+		d.judged = s.takeReady()
+		for r := d.judged; r != nil; r = r.nextReady {
+			if r.queue.Listed() {
+				s.unhold(r)
+			}
+		}
+	}
+	if d.plain != nil || d.judged != nil {
+		d.passage = s.passing.enter()
+	}
+}
+
+// drain releases all that the shard holds. It returns those spans, and every
+// passage that is under way.
+func (s *shard) drain(to phase) (d delivery, passages []*passage) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.phase = max(s.phase, to)
+	s.releaseWhile(&d, releasedByFlush, func(*record) bool { return true })
+	if to == closed {
+		for _, t := range s.traces {
+			s.drop(t)
+		}
+		s.spare, s.books = nil, nil
+		if s.timer != nil {
+			s.timer.Stop()
+		}
+		s.publish()
+	}
+	s.draining = slices.DeleteFunc(s.draining, (*passage).isOver)
+	if s.passing.inUse() {
+		s.draining = append(s.draining, s.passing.seal())
+		s.passing = newPassage()
+	}
+	return d, slices.Clone(s.draining)
+}

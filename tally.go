@@ -1,0 +1,85 @@
+package genaiguard
+
+// tally sums up the judged spans in some part of a tree, so that they can be
+// forgotten.
+type tally struct {
+	// own and delegated split what is still counted. Most frameworks leave the
+	// delegated part out of an agent's total: tokens behind a tool span without
+	// usage, at or behind a nested agent with usage, and embeddings.
+	own, delegated tokens
+	// kept is what the spans leave with.
+	kept tokens
+	// reported and nearest are from before any repair: on all carriers, and on
+	// those with no carrier above them in this part.
+	reported, nearest tokens
+	// twinned is the part of own that stripped twins stand for. paired is what is
+	// counted twice because both spans of a pair are in this part.
+	twinned, paired tokens
+
+	signs   signs
+	since   instant // the earliest start among the calls
+	witness spanRef // one of the nearest carriers
+}
+
+type signs uint16
+
+const (
+	signGap          signs = 1 << iota // an own call went unreported
+	signUnidentified                   // own tokens come without a response id
+	signNotEmbedding                   // not all that is counted is embeddings
+	signCost
+	signEcho     // usage that another process exports
+	signCredited // an earlier guard settled the nearest carrier above by credit
+	signGone     // tokens that left in an earlier round, not behind a tool
+	signSilent   // a model call succeeded without usage
+	signUsage
+	signAmbiguous
+	signPartial
+	signBlind // some span here was not seen, or is forgotten
+)
+
+func (t *tally) has(s signs) bool { return t.signs&s != 0 }
+
+func (t *tally) counted() tokens { return t.own.Plus(t.delegated) }
+
+func (t *tally) add(u *tally) {
+	t.own = t.own.Plus(u.own)
+	t.delegated = t.delegated.Plus(u.delegated)
+	t.kept = t.kept.Plus(u.kept)
+	t.reported = t.reported.Plus(u.reported)
+	t.nearest = t.nearest.Plus(u.nearest)
+	t.twinned = t.twinned.Plus(u.twinned)
+	t.paired = t.paired.Plus(u.paired)
+	t.signs |= u.signs
+	t.since = earliest(t.since, u.since)
+	if t.witness.id == 0 {
+		t.witness = u.witness
+	}
+}
+
+// negated returns what cancels t's numbers in a sum.
+func (t *tally) negated() tally {
+	return tally{
+		own: t.own.Negated(), delegated: t.delegated.Negated(), kept: t.kept.Negated(),
+		reported: t.reported.Negated(), nearest: t.nearest.Negated(),
+		twinned: t.twinned.Negated(), paired: t.paired.Negated(),
+		since: t.since,
+	}
+}
+
+// cross changes t as seen from above spans with these marks.
+func (t *tally) cross(marks pathMarks) {
+	if marks&markDelegates != 0 {
+		t.delegated, t.own, t.twinned = t.counted(), tokens{}, tokens{}
+		t.signs &^= signGap | signUnidentified
+	}
+	if marks&markTool != 0 {
+		t.signs &^= signGone
+	}
+}
+
+// distinct returns own and delegated with each pair of twins counted once.
+func (t *tally) distinct() (own, delegated tokens) {
+	amongOwn := t.paired.Min(t.twinned)
+	return t.own.Less(amongOwn), t.delegated.Less(t.paired.Less(amongOwn))
+}
