@@ -22,9 +22,9 @@ var emptyTally tally
 // is read-only, and may be scratch.
 func (b *book) partOf(r *record, scratch *tally) *tally {
 	switch {
-	case b == nil:
+	case b == nil, b.onTime.beganAfter(r.end): // an earlier guard may have held r back
 		return &emptyTally
-	case b.late == nil || r.end.before(b.late.since):
+	case b.late == nil || b.late.beganAfter(r.end):
 		return &b.onTime
 	default:
 		b.addAllTo(scratch)
@@ -72,7 +72,7 @@ func (j *judge) send(n *node, t *tally) {
 	b := j.bookOf(above)
 	into := &b.onTime
 	if j.log().heldCarriers > 0 && t.since.isSet() {
-		if held := j.heldAtOrAbove(above); held != nil && held.end.before(t.since) {
+		if held := j.heldAtOrAbove(above); held != nil && t.beganAfter(held.end) {
 			if b.late == nil {
 				b.late = new(tally)
 			}
@@ -131,7 +131,7 @@ func (j *judge) sendBook(n *node, marks pathMarks) {
 // seenFromAbove changes a tally of spans beneath r, which may be nil, into what
 // r's ancestors see.
 func seenFromAbove(t *tally, r *record, marks pathMarks) {
-	if r != nil && r.judged && r.isCarrier() && !(t.since.isSet() && r.end.before(t.since)) {
+	if r != nil && r.judged && r.isCarrier() && !t.beganAfter(r.end) {
 		cover(t, r)
 	}
 	t.cross(marks)

@@ -78,7 +78,9 @@ func usage(in, out int64) []attribute.KeyValue {
 	return []attribute.KeyValue{attribute.Int64(inputKey, in), attribute.Int64(outputKey, out)}
 }
 
-func operation(name string) attribute.KeyValue { return attribute.String("gen_ai.operation.name", name) }
+func operation(name string) attribute.KeyValue {
+	return attribute.String("gen_ai.operation.name", name)
+}
 
 func valueOf(attrs []attribute.KeyValue, key string) attribute.Value {
 	for _, kv := range attrs {
@@ -100,7 +102,9 @@ func usageOn(attrs []attribute.KeyValue) genaiguard.Usage {
 	return tokens(count(inputKey), count(outputKey))
 }
 
-func flagsOn(attrs []attribute.KeyValue) []string { return valueOf(attrs, violationsKey).AsStringSlice() }
+func flagsOn(attrs []attribute.KeyValue) []string {
+	return valueOf(attrs, violationsKey).AsStringSlice()
+}
 
 // sum is what a dashboard shows.
 func sum(spans []genaiguard.Span) (total genaiguard.Usage) {
@@ -186,7 +190,9 @@ func agent(name string, children ...*tree) *tree {
 	return plain(name, children...).with(operation("invoke_agent"))
 }
 
-func chat(name string, children ...*tree) *tree { return plain(name, children...).with(operation("chat")) }
+func chat(name string, children ...*tree) *tree {
+	return plain(name, children...).with(operation("chat"))
+}
 
 func embed(name string, children ...*tree) *tree {
 	return plain(name, children...).with(operation("embeddings"))
@@ -210,7 +216,9 @@ func (n *tree) response(id string) *tree { return n.set("gen_ai.response.id", id
 func (n *tree) runs(tool, id string) *tree { return n.set("gen_ai.tool.name", tool).set(toolIDKey, id) }
 
 // asks records a reply that requests tools, given as name and id in turn.
-func (n *tree) asks(requests ...string) *tree { return n.set(messagesKey, reply("On it.", requests...)) }
+func (n *tree) asks(requests ...string) *tree {
+	return n.set(messagesKey, reply("On it.", requests...))
+}
 
 func reply(text string, requests ...string) string {
 	parts := []string{fmt.Sprintf(`{"type":"text","content":%q}`, text)}

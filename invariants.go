@@ -190,7 +190,9 @@ func contribute(t *tally, r *record, silence bool) {
 	invalid := r.hasInvalidCount() || earlier.has(UsageInvalid)
 	unreported := r.Role == spanfacts.Model && !r.carried() && silence
 
-	t.since = r.start
+	if unreported || r.isCarrier() {
+		t.since = r.start
+	}
 	set := func(sign signs, condition bool) {
 		if condition {
 			t.signs |= sign

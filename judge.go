@@ -182,6 +182,8 @@ func (j *judge) announce(n *node) {
 			if a.callBeneath = true; a.role == spanfacts.Plain {
 				j.clearSuspect(above)
 			}
+			// Above a tool may be the model call that asked for it.
+			isCall = a.role != spanfacts.Tool
 		}
 		n = above
 	}
@@ -406,7 +408,10 @@ func (j *judge) summariseRoot(n *node, r *record) {
 	}
 	if n.Pending() > 0 || r.awaitsUsage || b.book != nil && len(b.book.parked) > 0 {
 		whole.signs |= signPartial
-		if j.sawUsage && b.genAIBeneath || b.genAIOpen > 0 {
+		if earlierSummary(&r.Facts) != noSummary && j.source == liveSpans {
+			return // what looks live may just be held by the earlier guard
+		}
+		if j.sawUsage && b.genAIBeneath || b.genAIOpen > 0 && b.callBeneath {
 			whole.signs |= signUsage
 		}
 	}

@@ -42,6 +42,8 @@ func (t *tally) has(s signs) bool { return t.signs&s != 0 }
 
 func (t *tally) counted() tokens { return t.own.Plus(t.delegated) }
 
+func (t *tally) beganAfter(end instant) bool { return t.since.isSet() && end.before(t.since) }
+
 func (t *tally) add(u *tally) {
 	t.own = t.own.Plus(u.own)
 	t.delegated = t.delegated.Plus(u.delegated)

@@ -155,8 +155,8 @@ func TestTestdataArrivingOverTime(t *testing.T) {
 
 		// With every parent gone before its children, not all can be repaired.
 		out := arrive(t, reversed, 1)
-		if rules, _ := verdictsOn(out); sum(out) != file.Total && len(rules) == 0 && len(file.UsageRules) == 0 {
+		if rules, _ := verdictsOn(out); sum(out) != file.Total && len(rules) == 0 {
 			t.Errorf("parents first: the total is %v, not %v, and no span says so", sum(out), file.Total)
-		} else if sum(out) != file.Total { t.Log("REV", file.Name, sum(out), file.Total, rules) }
+		}
 	})
 }

@@ -153,7 +153,8 @@ func (j *judge) noteCall(r *record, agent *agentScope) {
 	size := call.requests.Unparsed.Len()
 	if size == 0 || len(call.requests.Calls) > 0 || !call.requests.Complete() || j.unparsedBytes+size > maxUnparsedBytes {
 		j.learn(&call)
-	} else if call.unanswered = call.requests.Unparsed.Count(); call.unanswered > 0 || !call.requests.Unparsed.IsOnlyText() {
+	} else {
+		call.unanswered = call.requests.Unparsed.Count()
 		if len(l.replies) == maxUnparsedReplies {
 			j.parseReplies()
 		}
@@ -230,7 +231,7 @@ func (j *judge) searchReplies(id string) bool {
 			l.ids.Set(id, state)
 			call.unanswered--
 		}
-		if call.unanswered == 0 && text.LooksWhole() {
+		if call.unanswered == 0 {
 			j.unparsedBytes -= text.Len()
 			l.replies = slices.Delete(l.replies, i, i+1)
 		}

@@ -111,18 +111,19 @@ func (r Reply) Count() int {
 	}
 }
 
-// IsOnlyText reports whether the text plainly is a whole reply without requests.
-func (r Reply) IsOnlyText() bool {
-	if r.shape != messagesShape || !r.LooksWhole() || !strings.HasPrefix(r.json, `[{"role"`) {
+// isOnlyText reports whether the text plainly is a reply without requests.
+func (r Reply) isOnlyText() bool {
+	if r.shape != messagesShape || !strings.HasPrefix(r.json, `[{"role"`) {
 		return false
 	}
 	parts := 0
 	for rest, more := r.json[2:], true; more; {
-		if _, rest, more = strings.Cut(rest, `{"`); more {
-			if !strings.HasPrefix(rest, `type":"text"`) && !strings.HasPrefix(rest, `type": "text"`) {
-				return false
-			}
+		_, rest, more = strings.Cut(rest, "{")
+		switch {
+		case strings.HasPrefix(rest, `"type":"text"`), strings.HasPrefix(rest, `"type": "text"`):
 			parts++
+		case strings.HasPrefix(strings.TrimLeft(rest, " \t\r\n"), `"`):
+			return false
 		}
 	}
 	// A finish reason that speaks of tools would be in the tail.
@@ -130,8 +131,10 @@ func (r Reply) IsOnlyText() bool {
 	return parts > 0 && !mentionsTool(tail)
 }
 
-// LooksWhole reports whether the text closes all that it opens, as cut JSON
+// looksWhole reports whether the text closes all that it opens, as cut JSON
 // does not.
-func (r Reply) LooksWhole() bool {
-	return strings.HasSuffix(r.json, "}]") && strings.Count(r.json, "{") == strings.Count(r.json, "}")
+func (r Reply) looksWhole() bool {
+	closes := strings.HasPrefix(r.json, "[") && strings.HasSuffix(r.json, "}]") ||
+		strings.HasPrefix(r.json, "{") && strings.HasSuffix(r.json, "}")
+	return closes && strings.Count(r.json, "{") == strings.Count(r.json, "}")
 }

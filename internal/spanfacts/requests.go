@@ -44,6 +44,7 @@ func (r *Requests) Parse() {
 func (r *Requests) read(s *Source) {
 	var ids, names []string
 	var flat []attribute.KeyValue
+	truncated := false
 	for i := range s.Attributes {
 		kv := &s.Attributes[i]
 		switch m, _ := classify(string(kv.Key)); m {
@@ -67,7 +68,7 @@ func (r *Requests) read(s *Source) {
 		case recordedNames:
 			names = Strings(kv.Value)
 		case truncationMark:
-			r.incomplete = r.incomplete || isTrue(kv.Value) || kv.Value.Type() != attribute.BOOL && text(kv.Value) != "false"
+			truncated = truncated || isTrue(kv.Value)
 		}
 	}
 	r.readFlat(flat)
@@ -76,6 +77,9 @@ func (r *Requests) read(s *Source) {
 		r.readFinishReasons(s.Attributes)
 	}
 	r.incomplete = r.incomplete || s.Dropped
+	if truncated {
+		*r = Requests{} // rewritten content is no evidence either way
+	}
 
 	if ids != nil && len(ids) == len(names) {
 		// RecordToolCalls is the application's own word, whatever else was cut.
@@ -98,8 +102,11 @@ func (r *Requests) add(id, name string) {
 
 func (r *Requests) noteReply(v attribute.Value, shape shape) {
 	r.recorded = true
-	if json := v.AsString(); v.Type() == attribute.STRING && json != "" && len(json) <= maxUnparsedBytes && r.Unparsed.IsZero() {
-		r.Unparsed = Reply{json, shape}
+	reply := Reply{v.AsString(), shape}
+	if v.Type() == attribute.STRING && reply.Len() <= maxUnparsedBytes && r.Unparsed.IsZero() && reply.looksWhole() {
+		if !reply.isOnlyText() {
+			r.Unparsed = reply
+		}
 		return
 	}
 	r.readReply(v, shape)

@@ -90,6 +90,14 @@ func (c *roleClues) role(spanName string) Role {
 // since applications use words like "chat" for spans of their own.
 func RoleByName(name string) (role Role, sure bool) {
 	operation, _, sure := strings.Cut(name, " ")
+	if strings.HasPrefix(operation, "ai.") { // Vercel's
+		switch operation[strings.LastIndexByte(operation, '.'):] {
+		case ".doGenerate", ".doStream":
+			return Model, true
+		case ".toolCall":
+			return Tool, true
+		}
+	}
 	return roleOfOperation(operation), sure
 }
 

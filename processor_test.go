@@ -1,0 +1,562 @@
+package genaiguard_test
+
+// This file is the specification. Each case is a small tree, and what leaves the
+// guard. Every case runs through a real TracerProvider and through Audit.
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/genaiguard/genaiguard"
+	"github.com/genaiguard/genaiguard/internal/recorded"
+)
+
+// flagged maps the name of each flagged span to what it keeps and the rules it broke.
+type flagged map[string]string
+
+func flaggedIn(spans []genaiguard.Span) flagged {
+	got := flagged{}
+	for _, s := range spans {
+		rules := strings.Join(flagsOn(s.Attributes), " ")
+		if u := usageOn(s.Attributes); rules != "" && u != tokens(0, 0) {
+			got[s.Name] = fmt.Sprintf("%s, keeps %d/%d", rules, u.InputTokens, u.OutputTokens)
+		} else if rules != "" {
+			got[s.Name] = rules
+		}
+	}
+	return got
+}
+
+type spec struct {
+	name  string
+	tree  *tree
+	opts  []genaiguard.Option
+	total genaiguard.Usage
+	want  flagged
+}
+
+func runSpecs(t *testing.T, specs []spec, shared ...genaiguard.Option) {
+	for _, s := range specs {
+		t.Run(s.name, func(t *testing.T) {
+			spans, opts := s.tree.spans(), slices.Concat(shared, s.opts)
+			live := guarded(t, recorded.Player{}, spans, opts...)
+			for how, out := range map[string][]genaiguard.Span{
+				"live":                  live,
+				"live, late attributes": guarded(t, recorded.Player{LateAttributes: true}, spans, opts...),
+				"audit":                 applied(spans, genaiguard.Audit(spans, opts...).Edits),
+			} {
+				check(t, how+": spans", sortedIDs(out), sortedIDs(spans))
+				check(t, how+": flagged", flaggedIn(out), s.want)
+				check(t, how+": total", sum(out), s.total)
+			}
+			check(t, "total after a second guard", sum(guarded(t, recorded.Player{}, live, opts...)), s.total)
+		})
+	}
+}
+
+func TestUsageByEvidence(t *testing.T) {
+	runSpecs(t, []spec{{
+		name:  "usage on model calls alone is left alone",
+		tree:  agent("a", chat("c1").uses(100, 10), chat("c2").uses(200, 20)),
+		total: tokens(300, 30),
+	}, {
+		name:  "an agent that is the only carrier keeps its usage",
+		tree:  agent("a", tool("t")).uses(300, 30),
+		total: tokens(300, 30),
+	}, {
+		name:  "every level that repeats its calls is stripped",
+		tree:  plain("http", agent("a", plain("step", chat("c1").uses(100, 10)), chat("c2").uses(200, 20)).uses(300, 30)).uses(300, 30),
+		total: tokens(300, 30),
+		want:  flagged{"a": "usage_double_counted", "http": "usage_double_counted"},
+	}, {
+		name:  "a total may leave out delegated work",
+		tree:  agent("a", chat("c").uses(100, 10), tool("t", chat("sub").uses(50, 5)), embed("e").uses(7, 0)).uses(100, 10),
+		total: tokens(157, 15),
+		want:  flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "or include it",
+		tree:  agent("a", chat("c").uses(100, 10), tool("t", chat("sub").uses(50, 5))).uses(150, 15),
+		total: tokens(150, 15),
+		want:  flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "or add up spans that were repeats themselves",
+		tree:  agent("a", chat("outer", chat("inner").uses(100, 10)).uses(100, 10)).uses(200, 20),
+		total: tokens(100, 10),
+		want:  flagged{"a": "usage_double_counted", "outer": "usage_double_counted"},
+	}, {
+		name:  "a span that declares itself an aggregate keeps nothing",
+		tree:  tool("t").uses(100, 10).with(attribute.Bool("gen_ai.usage.is_aggregate", true)),
+		want:  flagged{"t": "usage_double_counted"},
+		total: tokens(0, 0),
+	}, {
+		name:  "a call beneath another with a different response id is separate",
+		tree:  chat("first", chat("second").uses(200, 20).response("r2")).uses(100, 10).response("r1"),
+		total: tokens(300, 30),
+	}, {
+		name:  "so is a call whose tool calls a model",
+		tree:  chat("c", tool("t", chat("sub").uses(50, 5))).uses(100, 10),
+		total: tokens(150, 15),
+	}, {
+		name:  "an agent whose own calls have no spans keeps its usage, in doubt",
+		tree:  agent("a", tool("t", agent("sub").uses(50, 5))).uses(100, 10),
+		total: tokens(150, 15),
+		want:  flagged{"a": "usage_ambiguous, keeps 100/10"},
+	}, {
+		name:  "embeddings alone raise no doubt",
+		tree:  agent("a", tool("t", embed("e").uses(7, 0))).uses(100, 10),
+		total: tokens(107, 10),
+	}, {
+		name:  "an excess without a gap is a running total",
+		tree:  agent("a", chat("c").uses(100, 10)).uses(900, 90),
+		total: tokens(100, 10),
+		want:  flagged{"a": "usage_ambiguous"},
+	}, {
+		name:  "a call that succeeded without usage is a gap, so the excess is kept",
+		tree:  agent("a", chat("c").uses(100, 10), chat("stream")).uses(900, 90),
+		total: tokens(900, 90),
+		want:  flagged{"a": "usage_ambiguous, keeps 800/80"},
+	}, {
+		name:  "a call that failed is no gap",
+		tree:  agent("a", chat("try").failed(), chat("c").uses(100, 10)).uses(200, 10),
+		total: tokens(100, 10),
+		want:  flagged{"a": "usage_ambiguous"},
+	}, {
+		name:  "a failed call that reports usage is counted",
+		tree:  agent("a", chat("try").failed().uses(100, 0), chat("c").uses(100, 10)).uses(200, 10),
+		total: tokens(200, 10),
+		want:  flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "a silent layer of a reported call is no gap",
+		tree:  agent("a", chat("outer", chat("c1").uses(100, 10)), chat("c2", chat("inner")).uses(100, 10)).uses(900, 90),
+		total: tokens(200, 20),
+		want:  flagged{"a": "usage_ambiguous"},
+	}, {
+		name:  "an unsampled call is a gap, and strips nothing",
+		tree:  agent("a", chat("c").uses(100, 10), chat("unseen").uses(200, 20).unsampled()).uses(300, 30),
+		total: tokens(300, 30),
+		want:  flagged{"a": "usage_ambiguous, keeps 200/20"},
+	}, {
+		name:  "an outer layer keeps what the inner one missed",
+		tree:  chat("outer", chat("inner").uses(100, 10)).uses(1300, 10),
+		total: tokens(1300, 10),
+		want:  flagged{"outer": "usage_ambiguous, keeps 1200/0"},
+	}, {
+		name:  "equal input with far more output means the calls were cut short",
+		tree:  agent("a", chat("c").uses(100, 2)).uses(100, 70),
+		total: tokens(100, 70),
+		want:  flagged{"a": "usage_ambiguous, keeps 0/68"},
+	}, {
+		name:  "less than what is beneath is no excess",
+		tree:  agent("a", chat("c1").uses(100, 10), chat("c2").uses(200, 20)).uses(200, 20),
+		total: tokens(300, 30),
+		want:  flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "a bare total is compared with the sum",
+		tree:  agent("a", chat("c").uses(100, 10)).with(attribute.Int("gen_ai.usage.total_tokens", 110)),
+		total: tokens(100, 10),
+		want:  flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "a bare total beneath cannot replace input and output",
+		tree:  agent("a", chat("c").with(attribute.Int("gen_ai.usage.total_tokens", 110))).uses(100, 10),
+		total: tokens(100, 10),
+		want:  flagged{"a": "usage_ambiguous, keeps 100/10"},
+	}, {
+		name: "calls without any usage are reported on the root",
+		tree: plain("http", agent("a", chat("c"))),
+		want: flagged{"http": "usage_missing"},
+	}, {
+		name: "unless they failed",
+		tree: plain("http", chat("c1").failed(), chat("c2").set("error.type", "timeout")),
+	}})
+}
+
+func TestEndOrder(t *testing.T) {
+	runSpecs(t, []spec{{
+		name:  "a parent that ends before its child",
+		tree:  agent("a", chat("c").uses(100, 10).during(1, 9)).uses(100, 10).during(0, 2),
+		total: tokens(100, 10),
+		want:  flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "a call beneath a span that has ended",
+		tree:  agent("a", plain("dispatch", chat("c").uses(100, 10).during(3, 4)).during(1, 2)).uses(100, 10).during(0, 9),
+		total: tokens(100, 10),
+		want:  flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "a call that begins after a carrier has ended is no part of it",
+		tree:  plain("http", agent("a", chat("later").uses(100, 10).during(3, 4)).uses(100, 10).during(1, 2)).during(0, 9),
+		total: tokens(200, 20),
+	}, {
+		name: "even beneath a span that was open then",
+		tree: agent("top",
+			agent("a", plain("job", chat("later").uses(100, 10).during(4, 5)).during(2, 6)).uses(100, 10).during(1, 3),
+		).uses(200, 20).during(0, 9),
+		total: tokens(200, 20),
+		want:  flagged{"top": "usage_double_counted"},
+	}, {
+		name:  "a tool that ends before the call that asked for it",
+		tree:  agent("a", chat("c").uses(1, 1).asks("search", "call_1").during(1, 5), tool("t").runs("search", "call_1").during(2, 3)).during(0, 9),
+		total: tokens(1, 1),
+	}, {
+		name:  "the same, under a made-up id",
+		tree:  agent("a", chat("c").uses(1, 1).asks("search", "call_1").during(1, 5), tool("t").runs("search", "job-7").during(2, 3)).during(0, 9),
+		total: tokens(1, 1),
+		want:  flagged{"t": "tool_call_id_local"},
+	}, {
+		name:  "a worker that runs after the root",
+		tree:  agent("a", chat("c").uses(1, 1).asks("search", "call_1").during(1, 2), tool("t").runs("search", "job-7").during(5, 6)).during(0, 3),
+		total: tokens(1, 1),
+		want:  flagged{"t": "tool_call_id_local"},
+	}}, flagUnverified)
+}
+
+func TestTwins(t *testing.T) {
+	call := func(name, scope string, start, end int) *tree {
+		return chat(name).uses(100, 10).scope(scope).during(start, end)
+	}
+	root := func(children ...*tree) *tree { return plain("root", children...).during(0, 99) }
+	runSpecs(t, []spec{{
+		name:  "the same response id",
+		tree:  root(call("first", "x", 2, 8).response("r"), call("second", "x", 1, 9).response("r")),
+		total: tokens(100, 10),
+		want:  flagged{"second": "usage_duplicate_call"},
+	}, {
+		name:  "different scopes, where one has no id",
+		tree:  root(call("first", "x", 2, 8).response("r"), call("second", "y", 1, 9)),
+		total: tokens(100, 10),
+		want:  flagged{"second": "usage_duplicate_call"},
+	}, {
+		name:  "equal parallel calls of one scope are two calls",
+		tree:  root(call("first", "x", 2, 8), call("second", "x", 1, 9)),
+		total: tokens(200, 20),
+	}, {
+		name:  "so are calls with different response ids",
+		tree:  root(call("first", "x", 2, 8).response("r1"), call("second", "y", 1, 9).response("r2")),
+		total: tokens(200, 20),
+	}, {
+		name:  "or different models",
+		tree:  root(call("first", "x", 2, 8).set("gen_ai.request.model", "a"), call("second", "y", 1, 9).set("gen_ai.request.model", "b")),
+		total: tokens(200, 20),
+	}, {
+		name:  "or no overlap",
+		tree:  root(call("first", "x", 1, 2), call("second", "y", 3, 4)),
+		total: tokens(200, 20),
+	}, {
+		name:  "a call absorbs one twin from each scope",
+		tree:  root(call("x1", "x", 1, 5), call("y1", "y", 1, 6), call("y2", "y", 1, 7), call("x2", "x", 1, 8), call("z1", "z", 1, 9)),
+		total: tokens(200, 20),
+		want:  flagged{"y1": "usage_duplicate_call", "x2": "usage_duplicate_call", "z1": "usage_duplicate_call"},
+	}, {
+		name:  "a stripped twin still counts for its ancestors",
+		tree:  root(call("first", "x", 2, 7), agent("a", call("second", "y", 2, 8)).uses(100, 10).during(1, 9)),
+		total: tokens(100, 10),
+		want:  flagged{"second": "usage_duplicate_call", "a": "usage_double_counted"},
+	}, {
+		name:  "an ancestor of both counts the pair once",
+		tree:  root(call("first", "x", 2, 7), call("second", "y", 2, 8), chat("stream").during(10, 11)).uses(150, 15),
+		total: tokens(150, 15),
+		want:  flagged{"second": "usage_duplicate_call", "root": "usage_ambiguous, keeps 50/5"},
+	}})
+}
+
+func TestAccountings(t *testing.T) {
+	// The agent reports 50/5 more than its own call, and nothing of the sub-agent.
+	run := func() *tree {
+		return agent("a", chat("c").uses(100, 10), tool("t", agent("sub").uses(30, 3))).uses(150, 15)
+	}
+	by := func(a genaiguard.Accounting, more ...genaiguard.Option) []genaiguard.Option {
+		return append(more, genaiguard.WithAccounting(a))
+	}
+	runSpecs(t, []spec{{
+		name: "ByEvidence", tree: run(), opts: by(genaiguard.ByEvidence),
+		total: tokens(130, 13), want: flagged{"a": "usage_ambiguous"},
+	}, {
+		name: "LeafOnly", tree: run(), opts: by(genaiguard.LeafOnly),
+		total: tokens(130, 13), want: flagged{"a": "usage_double_counted"},
+	}, {
+		name: "LeafOnly strips a separate call too", opts: by(genaiguard.LeafOnly),
+		tree:  chat("first", chat("second").uses(200, 20).response("r2")).uses(100, 10).response("r1"),
+		total: tokens(200, 20), want: flagged{"first": "usage_double_counted"},
+	}, {
+		name: "LeafOnly without structural usage leaves only leaf model calls", tree: run(),
+		opts:  by(genaiguard.LeafOnly, genaiguard.WithAction(genaiguard.UsageOnStructuralSpan, genaiguard.Strip)),
+		total: tokens(100, 10), want: flagged{"a": "usage_double_counted usage_on_structural_span", "sub": "usage_on_structural_span"},
+	}, {
+		name: "Remainder", tree: run(), opts: by(genaiguard.Remainder),
+		total: tokens(180, 18), want: flagged{"a": "usage_ambiguous, keeps 50/5"},
+	}, {
+		name: "RootOnly", tree: plain("http", run()), opts: by(genaiguard.RootOnly),
+		total: tokens(150, 15), want: flagged{"c": "usage_double_counted", "sub": "usage_double_counted"},
+	}, {
+		name: "RootOnly leaves calls with no carrier above", opts: by(genaiguard.RootOnly),
+		tree:  plain("http", agent("a", chat("c1").uses(100, 10), chat("c2").uses(200, 20))),
+		total: tokens(300, 30),
+	}, {
+		name: "RootOnly with the top ending first", opts: by(genaiguard.RootOnly),
+		tree:  agent("a", chat("c").uses(100, 10).during(1, 9)).uses(100, 10).during(0, 2),
+		total: tokens(100, 10), want: flagged{"c": "usage_double_counted"},
+	}})
+}
+
+func TestToolCallIDs(t *testing.T) {
+	asked := func(requests ...string) *tree { return chat("c").uses(1, 1).asks(requests...) }
+	one := tokens(1, 1)
+	runSpecs(t, []spec{{
+		name: "an id that the model issued joins",
+		tree: agent("a", asked("search", "call_1"), tool("t").runs("search", "call_1")), total: one,
+	}, {
+		name:  "also when the model reuses it",
+		tree:  agent("a", asked("search", "call_0"), tool("t1").runs("search", "call_0"), asked("fetch", "call_0"), tool("t2").runs("fetch", "call_0")),
+		total: tokens(2, 2),
+	}, {
+		name: "no id is no fault",
+		tree: agent("a", asked("search", "call_1"), tool("t1"), tool("t2").runs("search", "")), total: one,
+	}, {
+		name: "the outer of two spans for one execution is a duplicate",
+		tree: agent("a", asked("search", "call_1"), tool("outer", plain("mcp", tool("inner").runs("search", "call_1"))).runs("search", "call_1")),
+		want: flagged{"outer": "tool_call_id_duplicate"}, total: one,
+	}, {
+		name: "but not across an agent",
+		tree: agent("a", asked("search", "call_0"),
+			tool("outer", agent("sub", asked("search", "call_0"), tool("inner").runs("search", "call_0"))).runs("search", "call_0")),
+		total: tokens(2, 2),
+	}, {
+		name: "known mints are local without any evidence",
+		tree: agent("a", tool("adk").runs("x", "adk-1"), tool("pyd").runs("x", "pyd_ai_1"), tool("none").runs("x", "<not specified>"),
+			tool("unknown").runs("x", "unknown"), tool("declared").runs("x", "7").set("genaiguard.tool_call.origin", "local")),
+		want: flagged{"adk": "tool_call_id_local", "pyd": "tool_call_id_local", "none": "tool_call_id_local",
+			"unknown": "tool_call_id_local", "declared": "tool_call_id_local"},
+	}, {
+		name: "unless the model's reply has them",
+		tree: agent("a", asked("search", "adk-1"), tool("t").runs("search", "adk-1")), total: one,
+	}, {
+		name: "an id before any model call is orphaned",
+		tree: agent("a", tool("t").runs("search", "call_1"), asked()),
+		want: flagged{"t": "tool_call_id_orphaned"}, total: one,
+	}, {
+		name: "unless the trace began elsewhere",
+		tree: plain("worker", tool("t").runs("search", "call_1")).calledRemotely(),
+		want: flagged{"t": "tool_call_id_unverified"},
+	}, {
+		name: "or the agent's calls have no spans",
+		tree: agent("a", tool("t").runs("search", "call_1")).uses(1, 1),
+		want: flagged{"t": "tool_call_id_unverified"}, total: one,
+	}, {
+		name: "one earlier call without a list makes an id unverifiable",
+		tree: agent("a", chat("quiet").uses(1, 1), asked("search", "call_1"), tool("t").runs("search", "job-7")),
+		want: flagged{"t": "tool_call_id_unverified"}, total: tokens(2, 2),
+	}, {
+		name: "a failed call needs no list",
+		tree: agent("a", chat("try").failed(), asked("search", "call_1"), tool("t").runs("search", "job-7")),
+		want: flagged{"t": "tool_call_id_local"}, total: one,
+	}, {
+		name: "another agent's calls are no evidence",
+		tree: agent("a", asked("search", "call_1"), agent("sub", tool("t").runs("search", "call_9"))),
+		want: flagged{"t": "tool_call_id_unverified"}, total: one,
+	}, {
+		name: "a request without an id, answered under one, is local",
+		tree: agent("a", asked("search", ""), tool("t").runs("search", "job-7")),
+		want: flagged{"t": "tool_call_id_local"}, total: one,
+	}, {
+		name: "a request that is answered explains no second id",
+		tree: agent("a", asked("search", "call_1"), tool("t1").runs("search", "call_1"), tool("t2").runs("search", "job-7")),
+		want: flagged{"t2": "tool_call_id_orphaned"}, total: one,
+	}, {
+		name: "a tool that was never asked for is orphaned",
+		tree: agent("a", asked("search", "call_1"), tool("t").runs("delete", "job-7")),
+		want: flagged{"t": "tool_call_id_orphaned"}, total: one,
+	}, {
+		name: "an id in the text or the arguments was not issued",
+		tree: agent("a",
+			chat("c").uses(1, 1).set(messagesKey, `[{"role":"assistant","parts":[{"type":"text","content":"{\"id\":\"job-7\"} job-7"},`+
+				`{"type":"tool_call","id":"job-77","name":"search","arguments":{"id":"job-7"}}]}]`),
+			tool("t").runs("search", "job-7")),
+		want: flagged{"t": "tool_call_id_local"}, total: one,
+	}}, flagUnverified)
+}
+
+// Each form lists a request for "search" as call_1.
+func TestFormsOfToolRequests(t *testing.T) {
+	str, object := attribute.String, attribute.MapValue
+	list := attribute.SliceValue
+	const openAI = `"tool_calls":[{"id":"call_1","type":"function","function":{"name":"search","arguments":"{}"}}]`
+	call := func() *tree { return chat("c").uses(1, 1) }
+	forms := map[string]*tree{
+		"parts":                        call().asks("search", "call_1"),
+		"parts, as Python writes them": call().set(messagesKey, `[{"role": "assistant", "parts": [{"arguments": {}, "name": "search", "id": "call_1", "type": "tool_call"}]}]`),
+		"parts, with an escape":        call().set(messagesKey, `[{"role":"assistant","parts":[{"type":"tool_call","name":"search","id":"call\u005f1"}]}]`),
+		"parts, indented":              call().set(messagesKey, "[\n {\n  \"parts\" : [ { \"type\" : \"tool_call\", \"id\" : \"call_1\", \"name\" : \"search\" } ]\n }\n]\n"),
+		"structured parts": call().with(attribute.KeyValue{Key: messagesKey, Value: list(object(
+			attribute.KeyValue{Key: "parts", Value: list(object(str("type", "tool_call"), str("id", "call_1"), str("name", "search")))}))}),
+		"OpenAI message": call().set(messagesKey, `[{"role":"assistant","content":null,`+openAI+`}]`),
+		"OpenAI choice":  call().set(messagesKey, `[{"index":0,"message":{"role":"assistant",`+openAI+`},"delta":{"role":""}}]`),
+		"choice event":   call().event("gen_ai.choice", str("message", `{`+openAI+`}`)),
+		"Strands event":  call().event("gen_ai.choice", str("message", `[{"type":"toolUse","name":"search","toolUseId":"call_1"}]`)),
+		"Bedrock event":  call().event("gen_ai.choice", str("message", `[{"text":"On it."},{"toolUse":{"name":"search","toolUseId":"call_1"}}]`)),
+		"details event":  call().event("gen_ai.client.inference.operation.details", str(messagesKey, reply("", "search", "call_1"))),
+		"OpenLLMetry":    call().set("gen_ai.completion.0.tool_calls.0.id", "call_1").set("gen_ai.completion.0.tool_calls.0.name", "search"),
+		"OpenInference": call().set("llm.output_messages.0.message.tool_calls.0.tool_call.id", "call_1").
+			set("llm.output_messages.0.message.tool_calls.0.tool_call.function.name", "search"),
+		"Vercel":  call().set("ai.response.toolCalls", `[{"toolCallId":"call_1","toolName":"search"}]`),
+		"Vertex":  call().set("gcp.vertex.agent.llm_response", `{"content":{"parts":[{"function_call":{"id":"call_1","name":"search"}}],"role":"model"}}`),
+		"OpenLIT": call().runs("fetch, search", "call_0, call_1"),
+	}
+	var specs []spec
+	for name, form := range forms {
+		specs = append(specs,
+			spec{name: name + " joins", tree: agent("a", form, tool("t").runs("search", "call_1")), total: tokens(1, 1)},
+			spec{name: name + " exposes a mint", tree: agent("a", form, tool("t").runs("search", "job-7")), total: tokens(1, 1),
+				want: flagged{"t": "tool_call_id_local"}})
+	}
+
+	whole := reply("On it.", "search", "call_1")
+	for name, form := range map[string]*tree{
+		"cut JSON":                call().set(messagesKey, whole[:len(whole)-3]),
+		"no JSON":                 call().set(messagesKey, "On it."),
+		"an empty string":         call().set(messagesKey, ""),
+		"a number":                call().with(attribute.Int(messagesKey, 7)),
+		"an unknown shape":        call().set(messagesKey, `[{"blocks":[{"kind":"invoke"}]}]`),
+		"an unknown part":         call().set(messagesKey, `[{"role":"assistant","parts":[{"type":"tool_use","id":"call_1","name":"search"}]}]`),
+		"a truncation mark":       call().set(messagesKey, whole).with(attribute.Bool("anthropic.content.truncated", true)),
+		"a telling finish reason": call().asks().with(attribute.StringSlice("gen_ai.response.finish_reasons", []string{"tool_calls"})),
+		"deep nesting":            call().set(messagesKey, strings.Repeat("[", 100_000)+strings.Repeat("]", 100_000)),
+		"a huge reply":            call().set(messagesKey, reply(strings.Repeat("a", 50<<20), "search", "call_1")),
+	} {
+		specs = append(specs, spec{name: name + " is incomplete", tree: agent("a", form, tool("t").runs("search", "job-7")),
+			total: tokens(1, 1), want: flagged{"t": "tool_call_id_unverified"}})
+	}
+	runSpecs(t, specs, flagUnverified)
+}
+
+// TestWhatIsWritten pins the stored format: every attribute of the span named "x".
+func TestWhatIsWritten(t *testing.T) {
+	type attrs = map[string]string
+	const doubled, ambiguous = `["usage_double_counted"]`, `["usage_ambiguous"]`
+	x := func(children ...*tree) *tree { return plain("x", children...) }
+	under := func(children ...*tree) *tree { return plain("root", children...) }
+	call := func() *tree { return chat("c").uses(100, 10) }
+	tests := []struct {
+		name string
+		tree *tree
+		opts []genaiguard.Option
+		want attrs
+	}{{
+		name: "the whole family moves, and cost stays where none is beneath",
+		tree: under(x(call()).uses(100, 10).with(attribute.Int("gen_ai.usage.cache_read.input_tokens", 40),
+			attribute.Int("llm.token_count.prompt", 100), attribute.Float64("gen_ai.usage.cost", 0.5)).
+			set("langsmith.usage_metadata", "{}").set("other", "kept")),
+		want: attrs{
+			"app.aggregate.usage.input_tokens": "100", "app.aggregate.usage.output_tokens": "10",
+			"app.aggregate.usage.cache_read.input_tokens": "40", "app.aggregate.usage.llm.token_count.prompt": "100",
+			"app.aggregate.usage.langsmith.usage_metadata": "{}",
+			"gen_ai.usage.cost":                            "0.5", "other": "kept", violationsKey: doubled,
+		},
+	}, {
+		name: "cost moves where a span beneath reports it",
+		tree: under(x(call().with(attribute.Float64("llm.cost.total", 0.5))).uses(100, 10).with(attribute.Float64("operation.cost", 0.5))),
+		opts: []genaiguard.Option{genaiguard.WithAggregatePrefix("gen_ai.aggregated_usage")},
+		want: attrs{
+			"gen_ai.aggregated_usage.input_tokens": "100", "gen_ai.aggregated_usage.output_tokens": "10",
+			"gen_ai.aggregated_usage.operation.cost": "0.5", violationsKey: doubled,
+		},
+	}, {
+		name: "a value that is already under the prefix is not overwritten",
+		tree: under(x(call()).uses(100, 10).set("app.aggregate.usage.input_tokens", "mine")),
+		want: attrs{
+			"app.aggregate.usage.input_tokens": "mine", "app.aggregate.usage.gen_ai.usage.input_tokens": "100",
+			"app.aggregate.usage.output_tokens": "10", violationsKey: doubled,
+		},
+	}, {
+		name: "a stripped model call keeps zeros, and a twin names the span that kept its tokens",
+		tree: under(call().scope("a").during(1, 5), chat("x").uses(100, 10).scope("b").during(1, 6)).during(0, 9),
+		want: attrs{
+			"gen_ai.operation.name": "chat", inputKey: "0", outputKey: "0", violationsKey: `["usage_duplicate_call"]`,
+			"app.aggregate.usage.input_tokens": "100", "app.aggregate.usage.output_tokens": "10",
+			"genaiguard.duplicate_of": "0000000000000002",
+		},
+	}, {
+		name: "an ambiguous span that keeps tokens says that they are its own",
+		tree: x(call(), chat("stream")).uses(300, 30),
+		want: attrs{
+			inputKey: "200", outputKey: "20", violationsKey: ambiguous, "genaiguard.usage.own": "true",
+			"app.aggregate.usage.input_tokens": "300", "app.aggregate.usage.output_tokens": "30",
+			"genaiguard.unattributed.input_tokens": "200", "genaiguard.unattributed.output_tokens": "20",
+			accountingKey: "ambiguous",
+		},
+	}, {
+		name: "the root of an exact trace has its total",
+		tree: x(agent("a", call()).uses(100, 10), embed("e").uses(7, 0)),
+		want: attrs{accountingKey: "exact", "genaiguard.trace.input_tokens": "107", "genaiguard.trace.output_tokens": "10"},
+	}, {
+		name: "a root that ends first is partial",
+		tree: x(call().during(1, 9)).during(0, 2),
+		want: attrs{accountingKey: "partial"},
+	}, {
+		name: "a trace without usage has no summary",
+		tree: x(tool("t")),
+	}, {
+		name: "another dialect gains the standard keys",
+		tree: under(x().with(attribute.Float64("ai.usage.promptTokens", 100)).set("llm.usage.completion_tokens", "10")),
+		want: attrs{"ai.usage.promptTokens": "100", "llm.usage.completion_tokens": "10", inputKey: "100", outputKey: "10"},
+	}, {
+		name: "a bare total gains nothing",
+		tree: under(x().with(attribute.Int("llm.token_count.total", 110))),
+		want: attrs{"llm.token_count.total": "110"},
+	}, {
+		name: "an invalid count moves, and a valid one stays",
+		tree: under(x().uses(-1, 10)),
+		want: attrs{"app.aggregate.usage.input_tokens": "-1", outputKey: "10", violationsKey: `["usage_invalid"]`},
+	}, {
+		name: "a made-up id moves",
+		tree: under(x().runs("search", "adk-1")),
+		want: attrs{"gen_ai.tool.name": "search", "genaiguard.tool_call.original_id": "adk-1", violationsKey: `["tool_call_id_local"]`},
+	}, {
+		name: "an orphaned id stays",
+		tree: under(x().runs("search", "call_1")),
+		want: attrs{"gen_ai.tool.name": "search", toolIDKey: "call_1", violationsKey: `["tool_call_id_orphaned"]`},
+	}, {
+		name: "Observe changes none of the application's attributes",
+		tree: under(x(call()).with(attribute.Int("llm.token_count.prompt", 100), attribute.Int("llm.token_count.completion", 10))),
+		opts: []genaiguard.Option{genaiguard.WithMode(genaiguard.Observe)},
+		want: attrs{"llm.token_count.prompt": "100", "llm.token_count.completion": "10", violationsKey: doubled},
+	}, {
+		name: "an ignored rule leaves no trace, whatever the mode",
+		tree: under(x(call()).uses(100, 10)),
+		opts: []genaiguard.Option{genaiguard.WithAction(genaiguard.UsageDoubleCounted, genaiguard.Ignore), genaiguard.WithMode(genaiguard.Strict)},
+		want: attrs{inputKey: "100", outputKey: "10"},
+	}, {
+		name: "an echo of remote usage moves",
+		tree: under(x().uses(100, 10)),
+		opts: []genaiguard.Option{genaiguard.WithRemoteUsage(func(s sdktrace.ReadOnlySpan) bool { return s.Name() == "x" })},
+		want: attrs{"app.aggregate.usage.input_tokens": "100", "app.aggregate.usage.output_tokens": "10", violationsKey: doubled},
+	}}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			out := guarded(t, recorded.Player{}, test.tree.spans(), test.opts...)
+			i := slices.IndexFunc(out, func(s genaiguard.Span) bool { return s.Name == "x" })
+			check(t, "attributes", textOf(out[i].Attributes), test.want)
+		})
+	}
+}
+
+func TestInvalidCounts(t *testing.T) {
+	var specs []spec
+	for _, value := range []attribute.Value{
+		attribute.IntValue(-5), attribute.Int64Value(math.MaxInt64), attribute.Float64Value(1.5), attribute.Float64Value(math.NaN()),
+		attribute.Float64Value(math.Inf(1)), attribute.StringValue("many"), attribute.StringValue("99999999999999999999"),
+		attribute.BoolValue(true), attribute.IntSliceValue([]int{1}),
+	} {
+		specs = append(specs, spec{
+			name:  value.String(),
+			tree:  agent("a", chat("c").with(attribute.KeyValue{Key: inputKey, Value: value})).uses(100, 10),
+			total: tokens(100, 10),
+			want:  flagged{"c": "usage_invalid"},
+		})
+	}
+	runSpecs(t, specs)
+}
