@@ -1,0 +1,127 @@
+package benchmark
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/groupbytraceprocessor"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/transformprocessor"
+	"go.opentelemetry.io/collector/component/componenttest"
+	"go.opentelemetry.io/collector/confmap"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/processor"
+	"go.opentelemetry.io/collector/processor/processortest"
+
+	"github.com/genaiguard/genaiguard/collector/genaiguardprocessor"
+)
+
+// stage is a processor, and the settings that differ from its defaults.
+type stage struct {
+	factory  processor.Factory
+	settings string
+}
+
+var (
+	guard = []stage{{genaiguardprocessor.NewFactory(), "wait_duration: 10ms"}}
+	peers = []stage{
+		{groupbytraceprocessor.NewFactory(), "wait_duration: 10ms"},
+		{transformprocessor.NewFactory(), `
+trace_statements:
+  - conditions:
+      - span.attributes["gen_ai.operation.name"] == "invoke_agent"
+    statements:
+      - set(span.attributes["app.aggregate.usage.input_tokens"], span.attributes["gen_ai.usage.input_tokens"])
+      - set(span.attributes["app.aggregate.usage.output_tokens"], span.attributes["gen_ai.usage.output_tokens"])
+      - delete_key(span.attributes, "gen_ai.usage.input_tokens")
+      - delete_key(span.attributes, "gen_ai.usage.output_tokens")
+`},
+	}
+)
+
+// pipeline is a chain of processors that ends in a summing backend.
+type pipeline struct {
+	first consumer.Traces
+	// What has been sent and has not come out.
+	spans, inputTokens atomic.Int64
+	drained            chan struct{}
+}
+
+func startPipeline(tb testing.TB, stages []stage) *pipeline {
+	must := func(err error) {
+		if err != nil {
+			tb.Fatal(err)
+		}
+	}
+	p := &pipeline{drained: make(chan struct{}, 1)}
+	var err error
+	p.first, err = consumer.NewTraces(p.receive)
+	must(err)
+	for _, s := range slices.Backward(stages) {
+		yaml, err := confmap.NewRetrievedFromYAML([]byte(s.settings))
+		must(err)
+		settings, err := yaml.AsConf()
+		must(err)
+		config := s.factory.CreateDefaultConfig()
+		must(settings.Unmarshal(config))
+		created, err := s.factory.CreateTraces(tb.Context(), processortest.NewNopSettings(s.factory.Type()), config, p.first)
+		must(err)
+		must(created.Start(tb.Context(), componenttest.NewNopHost()))
+		tb.Cleanup(func() { must(created.Shutdown(context.Background())) })
+		p.first = created
+	}
+	return p
+}
+
+func (p *pipeline) receive(_ context.Context, td ptrace.Traces) error {
+	var sum int64
+	for _, resource := range td.ResourceSpans().All() {
+		for _, scope := range resource.ScopeSpans().All() {
+			for _, span := range scope.Spans().All() {
+				if count, ok := span.Attributes().Get(inputTokens); ok {
+					sum += count.Int()
+				}
+			}
+		}
+	}
+	p.inputTokens.Add(-sum)
+	if p.spans.Add(-int64(td.SpanCount())) == 0 {
+		p.drained <- struct{}{}
+	}
+	return nil
+}
+
+// prepare returns the batches for one call of run.
+func (p *pipeline) prepare(w workload, count int) []ptrace.Traces {
+	batches := make([]ptrace.Traces, count)
+	for i := range batches {
+		var billed int64
+		batches[i], billed = w.batch()
+		p.spans.Add(int64(batches[i].SpanCount()))
+		if !w.plain {
+			p.inputTokens.Add(billed)
+		}
+	}
+	return batches
+}
+
+// run returns when every span has come out, and fails unless they sum to the bill.
+func (p *pipeline) run(tb testing.TB, batches []ptrace.Traces) {
+	for i, td := range batches {
+		batches[i] = ptrace.Traces{}
+		if err := p.first.ConsumeTraces(tb.Context(), td); err != nil {
+			tb.Fatal(err)
+		}
+	}
+	select {
+	case <-p.drained:
+	case <-time.After(time.Minute):
+		tb.Fatalf("%d spans never came out", p.spans.Load())
+	}
+	if missing := p.inputTokens.Load(); missing != 0 {
+		tb.Fatalf("the output differs from the bill by %d input tokens", -missing)
+	}
+}

@@ -1,0 +1,143 @@
+package genaiguardprocessor
+
+import (
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/genaiguard/genaiguard"
+)
+
+var ambiguous = []string{genaiguard.UsageAmbiguous.String()}
+
+func TestAFullBufferReleasesTheOldestTraceFlagged(t *testing.T) {
+	for _, yaml := range []string{"max_buffered_spans: 3", "max_buffered_bytes: 35000"} {
+		synctest.Test(t, func(t *testing.T) {
+			h := start(t, yaml)
+			send := func(s testSpan) {
+				s.content = strings.Repeat("x", 10_000)
+				h.send(s)
+				pass(time.Second)
+			}
+			send(agent(1, 300))
+			send(chat(1, 2, 1, 100))
+			send(chat(2, 2, 1, 100))
+			equal(t, yaml+": within the limit", h.output().SpanCount(), 0)
+			send(chat(3, 2, 1, 100))
+			equal(t, yaml+": past it", h.delivered(), map[string]int{"invoke_agent": 1, "chat": 1})
+			equal(t, yaml+": flags", h.violations("invoke_agent"), ambiguous)
+			equal(t, yaml+": released", h.metric("released_spans", "buffer_full"), 2)
+
+			send(chat(1, 3, 1, 200))
+			h.shutdown()
+			equal(t, yaml+": sum", plainSum(h.output()), [2]int64{500, 50})
+		})
+	}
+}
+
+func TestALimitNeverPartsABatch(t *testing.T) {
+	h := start(t, "{max_buffered_spans: 1, max_buffered_bytes: 1, max_remembered_spans: 1}")
+	h.send(agent(1, 300), agent(2, 100), chat(1, 2, 1, 100), chat(2, 2, 1, 100), chat(1, 3, 1, 200))
+	equal(t, "sum", plainSum(h.output()), [2]int64{400, 40})
+	equal(t, "remembered", h.metric("remembered_spans", ""), 0)
+}
+
+func TestAForgottenTraceIsFlaggedAndNoOtherIs(t *testing.T) {
+	for reason, c := range map[string]struct {
+		yaml   string
+		forget func(*harness)
+	}{
+		"expired": {"", func(*harness) { pass(61 * time.Minute) }},
+		"memory_full": {"max_remembered_spans: 3", func(h *harness) {
+			pass(untilQuiet)
+			h.send(chat(7, 2, 1, 10), chat(7, 3, 1, 10), chat(7, 4, 1, 10))
+			pass(untilQuiet)
+		}},
+		"trace_too_large": {"", func(h *harness) {
+			spans := make([]testSpan, maxTraceSpans)
+			for i := range spans {
+				spans[i] = plain(1, uint64(i+10), 1)
+			}
+			h.send(spans...)
+			h.batches = nil
+		}},
+	} {
+		for name, order := range map[string][2]testSpan{
+			"late parent": {chat(1, 2, 1, 100), agent(1, 100)},
+			"late child":  {agent(1, 100), chat(1, 2, 1, 100)},
+		} {
+			t.Run(reason+"/"+name, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					h := start(t, c.yaml)
+					h.send(order[0])
+					c.forget(h)
+					equal(t, "forgotten", h.metric("forgotten_traces", reason), 1)
+
+					nextTurn, unrelated := chat(1, 3, 0, 100), chat(2, 2, 1, 100)
+					nextTurn.name, nextTurn.began, unrelated.name = "completion", time.Minute, "completion"
+					h.send(order[1], nextTurn, unrelated)
+					pass(untilQuiet)
+					equal(t, "flags on the late span", h.violations(order[1].name), ambiguous)
+					equal(t, "flags on the others", h.violations("completion"), nil)
+				})
+			})
+		}
+	}
+}
+
+func TestPlainTrafficDisplacesNoGenAITrace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, "{max_remembered_spans: 10, max_remembered_links: 10}")
+		h.send(plain(1, 9, 1))
+		h.send(chat(1, 3, 2, 100), plain(1, 2, 1))
+		pass(untilQuiet)
+		for id := range uint64(1000) {
+			h.send(plain(id+2, 1, 0))
+		}
+		equal(t, "links", h.metric("remembered_links", ""), 6)
+		h.send(agent(1, 100))
+		pass(untilQuiet)
+		equal(t, "sum", plainSum(h.output()), [2]int64{100, 10})
+		equal(t, "flags", h.violations("invoke_agent"), []string{genaiguard.UsageDoubleCounted.String()})
+	})
+}
+
+func TestTracesThatLeaveTheRecordOfForgottenOnesStayInDoubt(t *testing.T) {
+	at := func(second int64) time.Time { return time.Unix(second, 0) }
+	f := newForgottenTraces(4)
+	for i, until := range []int64{10, 9999, 30, 40} {
+		f.add(traceID(uint64(i+1)), at(until), at(100))
+	}
+	equal(t, "an unknown trace, with room in the record", f.take(traceID(99)), time.Time{})
+	f.add(traceID(5), at(50), at(100))
+	equal(t, "a trace in the record", f.take(traceID(3)), at(30))
+	equal(t, "a trace that left it", f.take(traceID(1)), at(10))
+}
+
+func TestHeldSpansPinNothingElse(t *testing.T) {
+	heap := func() uint64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return stats.HeapAlloc
+	}
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, "")
+		before := heap()
+		for id := range uint64(20) {
+			passed, released := plain(id+100, 1, 0), chat(id+200, 2, 1, 100)
+			passed.content, released.content = strings.Repeat("x", 1<<20), strings.Repeat("y", 1<<20)
+			h.send(passed, released, chat(1, id+2, 1, 100))
+		}
+		pass(6 * time.Second)
+		h.send(plain(1, 99, 1))
+		pass(6 * time.Second)
+		equal(t, "still held", h.metric("buffered_spans", ""), 20)
+		h.batches = nil
+		if after := heap(); after > before+4<<20 {
+			t.Errorf("20 small held spans keep %d MB alive", (after-before)>>20)
+		}
+	})
+}

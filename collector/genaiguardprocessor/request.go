@@ -1,0 +1,122 @@
+package genaiguardprocessor
+
+import (
+	"cmp"
+	"slices"
+
+	"go.opentelemetry.io/collector/client"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/genaiguard/genaiguard"
+)
+
+// load is an amount of buffered data.
+type load struct{ spans, bytes int }
+
+func (l *load) add(m load)      { l.spans, l.bytes = l.spans+m.spans, l.bytes+m.bytes }
+func (l *load) subtract(m load) { l.add(load{-m.spans, -m.bytes}) }
+
+func (l load) exceeds(limit load) bool { return l.spans > limit.spans || l.bytes > limit.bytes }
+func (l load) reaches(limit load) bool { return l.spans >= limit.spans || l.bytes >= limit.bytes }
+
+// outcome is the answer that a request's sender got.
+type outcome uint8
+
+const (
+	pending outcome = iota
+	accepted
+	refused
+)
+
+// request is one incoming batch of which some spans are held. They stay the
+// sender's until the rest has been passed on: a sender that gets an error sends
+// the whole batch again.
+type request struct {
+	client  client.Info
+	outcome outcome
+	// waiting is what has no verdict yet.
+	waiting load
+	// settled is what has one and has not been taken for delivery. It may be nil.
+	settled *parcel
+}
+
+// origin is the request, resource and scope that held spans came with. It
+// points at no span, so that a held span never pins the rest of its batch.
+type origin struct {
+	request  *request
+	resource ptrace.ResourceSpans // without scopes
+	scope    ptrace.ScopeSpans    // without spans
+	bytes    int
+	waiting  int
+}
+
+// heldSpan is a span that was taken out of its batch.
+type heldSpan struct {
+	span     ptrace.Span
+	origin   *origin
+	position int // in its request
+	bytes    int
+}
+
+// settledSpan is a held span with its verdict.
+type settledSpan struct {
+	heldSpan
+	edit *genaiguard.Edit
+}
+
+var sizer ptrace.ProtoMarshaler
+
+func emptyCopyOfResource(from ptrace.ResourceSpans) ptrace.ResourceSpans {
+	resource := ptrace.NewResourceSpans()
+	from.Resource().CopyTo(resource.Resource())
+	resource.SetSchemaUrl(from.SchemaUrl())
+	return resource
+}
+
+func newOrigin(r *request, resource ptrace.ResourceSpans, from ptrace.ScopeSpans) *origin {
+	scope := ptrace.NewScopeSpans()
+	from.Scope().CopyTo(scope.Scope())
+	scope.SetSchemaUrl(from.SchemaUrl())
+	bytes := sizer.ResourceSpansSize(resource) + sizer.ScopeSpansSize(scope) + metadataSize(r.client.Metadata)
+	return &origin{request: r, resource: resource, scope: scope, bytes: bytes}
+}
+
+func metadataSize(metadata client.Metadata) (bytes int) {
+	for key := range metadata.Keys() {
+		for _, value := range metadata.Get(key) {
+			bytes += len(key) + len(value)
+		}
+	}
+	return bytes
+}
+
+// load is what s adds to the buffer: the only span of an origin bears its size too.
+func (s heldSpan) load() load {
+	if s.origin.waiting == 1 {
+		return load{1, s.bytes + s.origin.bytes}
+	}
+	return load{1, s.bytes}
+}
+
+// reassemble moves spans of one request into td, in the order and under the
+// resources and scopes that they came with.
+func reassemble(spans []settledSpan, td ptrace.Traces) {
+	slices.SortFunc(spans, func(a, b settledSpan) int { return cmp.Compare(a.position, b.position) })
+	var (
+		last     *origin
+		resource ptrace.ResourceSpans
+		scope    ptrace.ScopeSpans
+	)
+	for _, s := range spans {
+		if last == nil || s.origin.resource != last.resource {
+			resource = td.ResourceSpans().AppendEmpty()
+			s.origin.resource.CopyTo(resource)
+		}
+		if s.origin != last {
+			scope = resource.ScopeSpans().AppendEmpty()
+			s.origin.scope.CopyTo(scope)
+		}
+		s.span.MoveTo(scope.Spans().AppendEmpty())
+		last = s.origin
+	}
+}
