@@ -1,0 +1,153 @@
+package tracefile
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+)
+
+// jaegerTrace is one trace as the Jaeger UI downloads it. Jaeger exports no reader for this form.
+type jaegerTrace struct {
+	spans     []jaegerSpan
+	processes map[string]jaegerProcess
+}
+
+type jaegerSpan struct {
+	TraceID       string            `json:"traceID"`
+	SpanID        string            `json:"spanID"`
+	ParentSpanID  string            `json:"parentSpanID"`
+	OperationName string            `json:"operationName"`
+	References    []jaegerReference `json:"references"`
+	StartTime     uint64            `json:"startTime"` // microseconds, as all its times
+	Duration      uint64            `json:"duration"`
+	Tags          jaegerTags        `json:"tags"`
+	Logs          []jaegerLog       `json:"logs"`
+	ProcessID     string            `json:"processID"`
+}
+
+type jaegerReference struct {
+	RefType string `json:"refType"`
+	TraceID string `json:"traceID"`
+	SpanID  string `json:"spanID"`
+}
+
+type jaegerLog struct {
+	Timestamp uint64     `json:"timestamp"`
+	Fields    jaegerTags `json:"fields"`
+}
+
+type jaegerProcess struct {
+	ServiceName string     `json:"serviceName"`
+	Tags        jaegerTags `json:"tags"`
+}
+
+var (
+	errJaegerField = errors.New(`a value has the wrong type for a Jaeger download, as which a document with "spans" is read`)
+	errJaegerID    = errors.New(`has a "traceID" or "spanID" that is missing or not hex, so it is no Jaeger span`)
+)
+
+func (t *jaegerTrace) readSpans(in *jsonStream) error {
+	return withoutQuotes(json.UnmarshalDecode(in.Decoder, &t.spans))
+}
+
+func (t *jaegerTrace) readProcesses(in *jsonStream) error {
+	return withoutQuotes(json.UnmarshalDecode(in.Decoder, &t.processes))
+}
+
+func withoutQuotes(err error) error {
+	if errors.Is(err, errManyTags) {
+		return errManyTags
+	}
+	if _, ok := errors.AsType[*json.SemanticError](err); ok {
+		return errJaegerField
+	}
+	return err
+}
+
+// toOTLP undoes what Jaeger does to a span that it receives as OTLP.
+func (t *jaegerTrace) toOTLP() (ptrace.Traces, error) {
+	traces := ptrace.NewTraces()
+	resources := map[string]ptrace.ResourceSpans{}
+	for i, from := range t.spans {
+		resource, ok := resources[from.ProcessID]
+		if !ok {
+			resource = traces.ResourceSpans().AppendEmpty()
+			resources[from.ProcessID] = resource
+			t.processes[from.ProcessID].copyTo(resource.Resource().Attributes())
+		}
+		span := ptrace.NewSpan()
+		if !from.copyTo(span) {
+			return traces, fmt.Errorf("span %d of the document that starts here %w", i+1, errJaegerID)
+		}
+		span.MoveTo(scopeFor(resource, span.Attributes()).Spans().AppendEmpty())
+	}
+	return traces, nil
+}
+
+func (p jaegerProcess) copyTo(attributes pcommon.Map) {
+	copyTags(p.Tags, attributes)
+	if p.ServiceName != "" {
+		attributes.PutStr("service.name", p.ServiceName)
+	}
+}
+
+// copyTo reports whether the span's ids are sound.
+func (s jaegerSpan) copyTo(span ptrace.Span) bool {
+	span.SetName(s.OperationName)
+	span.SetStartTimestamp(microseconds(s.StartTime))
+	span.SetEndTimestamp(microseconds(s.StartTime + s.Duration))
+	copyTags(s.Tags, span.Attributes())
+	restoreSpanFields(span)
+	for _, log := range s.Logs {
+		event := span.Events().AppendEmpty()
+		event.SetTimestamp(microseconds(log.Timestamp))
+		copyTags(log.Fields, event.Attributes())
+		event.SetName(takeTag(event.Attributes(), "event"))
+	}
+
+	var traceID pcommon.TraceID
+	var spanID, parentID pcommon.SpanID
+	ok := s.TraceID != "" && s.SpanID != "" &&
+		jaegerID(traceID[:], s.TraceID) && jaegerID(spanID[:], s.SpanID) && jaegerID(parentID[:], s.ParentSpanID)
+	span.SetTraceID(traceID)
+	span.SetSpanID(spanID)
+	span.SetParentSpanID(parentID)
+	return ok && s.copyReferences(span)
+}
+
+// copyReferences takes the first CHILD_OF in the same trace as the parent, and the others as links.
+func (s jaegerSpan) copyReferences(span ptrace.Span) bool {
+	for _, ref := range s.References {
+		var traceID pcommon.TraceID
+		var spanID pcommon.SpanID
+		if !jaegerID(traceID[:], ref.TraceID) || !jaegerID(spanID[:], ref.SpanID) {
+			return false
+		}
+		sameTrace := traceID == span.TraceID() || traceID.IsEmpty()
+		if ref.RefType == "CHILD_OF" && sameTrace && (span.ParentSpanID().IsEmpty() || span.ParentSpanID() == spanID) {
+			span.SetParentSpanID(spanID)
+			continue
+		}
+		link := span.Links().AppendEmpty()
+		link.SetTraceID(traceID)
+		link.SetSpanID(spanID)
+	}
+	return true
+}
+
+// jaegerID restores the leading zeros that Jaeger leaves out.
+func jaegerID(id []byte, text string) bool {
+	missing := hex.EncodedLen(len(id)) - len(text)
+	if missing < 0 {
+		return false
+	}
+	_, err := hex.Decode(id, []byte(strings.Repeat("0", missing)+text))
+	return err == nil
+}
+
+func microseconds(n uint64) pcommon.Timestamp { return pcommon.Timestamp(n * 1000) }

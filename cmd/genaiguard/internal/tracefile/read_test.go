@@ -1,0 +1,255 @@
+package tracefile
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"golang.org/x/text/encoding/unicode"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// Both fixtures hold the same span. The OTLP one is in the strict form, so pdata alone says what it means.
+var (
+	otlp     = string(must(os.ReadFile("testdata/chat.otlp.json")))
+	jaeger   = string(must(os.ReadFile("testdata/chat.jaeger.json")))
+	expected = must(new(ptrace.JSONUnmarshaler).UnmarshalTraces([]byte(otlp)))
+	line     = written(WriteJSON, expected)
+	protobuf = written(WriteProtobuf, expected)
+)
+
+func written(write func(io.Writer, ptrace.Traces) error, traces ptrace.Traces) string {
+	var out strings.Builder
+	return must(&out, write(&out, traces)).String()
+}
+
+// edited is the OTLP fixture with each old text replaced by the new one after it.
+func edited(oldNew ...string) string {
+	for i := 0; i < len(oldNew); i += 2 {
+		if !strings.Contains(otlp, oldNew[i]) {
+			panic("the fixture has no " + oldNew[i])
+		}
+	}
+	return strings.NewReplacer(oldNew...).Replace(otlp)
+}
+
+func zipped(text string) string {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	must(io.WriteString(w, text))
+	return must(&out, w.Close()).String()
+}
+
+func framed(message string) string {
+	return string(binary.BigEndian.AppendUint32(nil, uint32(len(message)))) + message
+}
+
+func utf16(order unicode.Endianness, text string) string {
+	return must(unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text))
+}
+
+func readAsLines(ctx context.Context, r io.Reader, keep Filter) (lines string, skipped int, err error) {
+	var out strings.Builder
+	skipped, err = Read(ctx, r, keep, func(traces ptrace.Traces) error { return WriteJSON(&out, traces) })
+	return out.String(), skipped, err
+}
+
+func TestEveryFormReadsAsTheSameSpans(t *testing.T) {
+	for name, c := range map[string]struct {
+		input  string
+		copies int
+	}{
+		"one document":         {otlp, 1},
+		"blank lines":          {"\n\n" + otlp + "\n\n", 1},
+		"array":                {"[" + otlp + "," + otlp + "]", 2},
+		"JSON lines":           {line + line + strings.TrimSpace(line), 3},
+		"result":               {`{"result":` + otlp + `}{"result":` + otlp + `}`, 2},
+		"Tempo API v2":         {`{"trace":` + otlp + `,"metrics":{}}`, 1},
+		"Tempo download":       {edited("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", `"scope"`, `"instrumentationLibrary"`), 1},
+		"snake case":           {edited("resourceSpans", "resource_spans", "traceId", "trace_id", "intValue", "int_value"), 1},
+		"upper-case hex":       {edited("00fbff00000000b2", "00FBFF00000000B2", "3e5a6b7c8d9eaf", "3E5A6B7C8D9EAF"), 1},
+		"base64":               {edited("00fbff00000000b2", "APv/AAAAALI=", "00000000000000fbff3e5a6b7c8d9eaf", "AAAAAAAAAPv/PlprfI2erw=="), 1},
+		"base64 for URLs":      {edited("00fbff00000000b2", "APv_AAAAALI", "+/8=", "-_8"), 1},
+		"escapes":              {edited("00fbff00000000b2", `APv\/AAAAALI\u003d`, `"name"`, `"n\u0061me"`, "é", `\u00e9`), 1},
+		"enum names":           {edited(`"kind": 3`, `"kind": "SPAN_KIND_CLIENT"`, `"code": 2`, `"code": "STATUS_CODE_ERROR"`), 1},
+		"bare numbers":         {edited(`"120"`, "120.0", `"1700000000001000000"`, "1700000000001000000"), 1},
+		"nulls":                {edited(`"kind"`, `"traceState": null, "kind"`), 1},
+		"unknown fields":       {edited(`"kind"`, `"": 1, "future": {"spans": [1]}, "kind"`), 1},
+		"CRLF":                 {edited("\n", "\r\n"), 1},
+		"byte-order mark":      {"\uFEFF" + otlp, 1},
+		"UTF-16":               {utf16(unicode.LittleEndian, otlp), 1},
+		"UTF-16, big-endian":   {utf16(unicode.BigEndian, otlp), 1},
+		"gzip, two members":    {zipped(line) + zipped(line), 2},
+		"gzip of UTF-16":       {zipped(utf16(unicode.LittleEndian, otlp)), 1},
+		"protobuf":             {protobuf + protobuf, 2},
+		"gzip of protobuf":     {zipped(protobuf), 1},
+		"file exporter, proto": {framed(protobuf) + framed(protobuf), 2},
+		"Jaeger download":      {`{"data":[` + jaeger + "," + jaeger + `],"total":0,"errors":null}`, 2},
+		"bare Jaeger trace":    {jaeger, 1},
+		"no spans":             {`{"data":[]}`, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, _, err := readAsLines(t.Context(), iotest.OneByteReader(strings.NewReader(c.input)), Filter{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff(strings.Repeat(line, c.copies), got); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestValuesSurviveARoundTrip(t *testing.T) {
+	for _, value := range []string{
+		`{"doubleValue":1.23456789e-7}`, `{"doubleValue":0.1234567890123}`, `{"doubleValue":"NaN"}`, `{"doubleValue":0}`,
+		`{"intValue":"-9223372036854775808"}`, `{"stringValue":""}`, `{"boolValue":false}`, `{}`,
+		"{\"stringValue\":\"cut \xe2\x82\"}",
+		`{"arrayValue":{"values":[{"kvlistValue":{"values":[{"key":"k","value":{"intValue":"1"}}]}}]}}`,
+	} {
+		got, _, err := readAsLines(t.Context(), strings.NewReader(edited(`{"boolValue": true}`, value)), Filter{})
+		if want := `{"key":"streamed","value":` + value + "}"; err != nil || !strings.Contains(strings.ReplaceAll(got, "e-07", "e-7"), want) {
+			t.Errorf("want %s, got %s, error %v", want, got, err)
+		}
+	}
+}
+
+// A record of 123 bytes starts with a newline and a brace.
+func TestProtobufThatStartsLikeJSON(t *testing.T) {
+	traces := ptrace.NewTraces()
+	span := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty()
+	span.SetTraceID([16]byte{1})
+	span.SetSpanID([8]byte{1})
+	for written(WriteProtobuf, traces)[1] < '{' {
+		span.SetName(span.Name() + "x")
+	}
+	got, _, err := readAsLines(t.Context(), strings.NewReader(written(WriteProtobuf, traces)), Filter{})
+	if want := written(WriteJSON, traces); err != nil || got != want {
+		t.Errorf("want %s, got %s, error %v", want, got, err)
+	}
+}
+
+func TestDocumentsArriveInOrder(t *testing.T) {
+	var input strings.Builder
+	for i := 0; input.Len() < 8*batchBytes; i++ {
+		input.WriteString(strings.Replace(line, "café", fmt.Sprint(i), 1))
+	}
+	got, _, err := readAsLines(t.Context(), strings.NewReader(input.String()), Filter{})
+	if err != nil || got != input.String() {
+		t.Errorf("the output differs from the input; error %v", err)
+	}
+}
+
+func TestFilterLeavesOutOnlySpanAttributesAndEvents(t *testing.T) {
+	keep := Filter{Attribute: func(key string) bool { return key == "streamed" }}
+	input := edited(`{"key": "streamed", "value": {"boolValue": true}}`, `{"value": {"boolValue": true}, "key": "streamed"}`)
+	want := ptrace.NewTraces()
+	expected.CopyTo(want)
+	span := want.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0)
+	span.Attributes().Clear()
+	span.Attributes().PutBool("streamed", true)
+
+	for range 2 {
+		got, _, err := readAsLines(t.Context(), strings.NewReader(input), keep)
+		if diff := cmp.Diff(written(WriteJSON, want), got); err != nil || diff != "" {
+			t.Errorf("error %v (-want +got):\n%s", err, diff)
+		}
+		keep.Event = func(name string) bool { return name != "gen_ai.choice" }
+		span.Events().RemoveIf(func(ptrace.SpanEvent) bool { return true })
+	}
+}
+
+func TestOtherSignalsAreSkippedAndCounted(t *testing.T) {
+	got, skipped, err := readAsLines(t.Context(), strings.NewReader(`{"resourceLogs":[{}]}`+line+`{"resourceMetrics":[]}`), Filter{})
+	if got != line || skipped != 2 || err != nil {
+		t.Errorf("got %s, %d skipped, error %v", got, skipped, err)
+	}
+}
+
+func TestBadInputGetsPositionAndCauseButIsNotQuoted(t *testing.T) {
+	deep := strings.Repeat(`{"arrayValue":{"values":[`, maxJSONDepth)
+	for name, c := range map[string]struct{ input, place, cause string }{
+		"empty":              {"", "", "the input is empty"},
+		"only white space":   {"\uFEFF\r\n ", "", "the input is empty"},
+		"empty gzip":         {zipped(""), "", "the input is empty"},
+		"text":               {"SECRET,1\n", "line 1 (byte 0)", "not a trace format"},
+		"text after a digit": {"2024 SECRET", "line 1", "not a trace format"},
+		"empty object":       {"{}", "line 1 (byte 0)", "not a trace format"},
+		"empty array":        {"[]", "line 1", "not a trace format"},
+		"unknown object":     {line + "\n" + `{"SECRET":` + "\n1}", "line 3", "not a trace format"},
+		"unknown data":       {`{"data":[{"SECRET":1}]}`, "line 1 (byte 9)", "not a trace format"},
+		"garbage after":      {line + line + "SECRET", fmt.Sprintf("line 3 (byte %d)", 2*len(line)), "invalid JSON"},
+		"cut short":          {line + line[:strings.Index(line, "prompt")], "line 2", "cut short"},
+		"bad escape":         {edited(`\"prompt`, `\prompt`), "line 17", "invalid JSON"},
+		"missing comma":      {edited(`"kind": 3,`, `"kind": 3`), "line 12", "invalid JSON"},
+		"trailing comma":     {edited(`"timeout"`, `"SECRET",`), "line 27", "invalid JSON"},
+		"count is text":      {edited(`"120"`, `"SECRET"`), "line 15", `"intValue" must be a whole number`},
+		"count is fraction":  {edited(`"120"`, `1.5`), "line 15", `"intValue" must be a whole number`},
+		"bare value":         {edited(`{"intValue": "120"}`, `"SECRET"`), "line 15", `"value" must be an object`},
+		"untyped value":      {edited(`"intValue"`, `"SECRET"`), "line 15", "no OTLP type"},
+		"attributes as map":  {edited(`"attributes": [`+"\n", `"attributes": {"SECRET": 1}, "x": [`), "line 14", `"attributes" must be an array`},
+		"short id":           {edited("00fbff00000000b2", "b2"), "line 8", `"spanId" must be 8 bytes`},
+		"no id":              {line + edited(`"spanId": "00fbff00000000b2",`, ""), "line 2", "span 1 of the document that starts here has no trace id or no span id"},
+		"deep value":         {edited(`{"boolValue": true}`, deep), "line 18", "nested deeper than the limit"},
+		"deep unknown field": {`{"SECRET":` + deep, "line 1", "nested deeper than the limit"},
+		"deep arrays":        {strings.Repeat("[", 100_000), "line 1", "nested deeper than the limit"},
+		"Jaeger type":        {strings.Replace(jaeger, "2000,", `"SECRET",`, 1), "line 12", "wrong type for a Jaeger download"},
+		"Jaeger id":          {strings.Replace(jaeger, "fbff00000000b2", "SECRET", 1), "line 1", "missing or not hex"},
+		"Jaeger cut short":   {jaeger[:strings.Index(jaeger, "prompt")], "line 18", "cut short"},
+		"Jaeger errors":      {`{"data":null,"errors":[{"msg":"SECRET"}]}`, "line 1", `lists "errors"`},
+		"Jaeger tags":        {`{"spans":[{"tags":[{}` + strings.Repeat(",{}", maxJaegerTags) + "]}]}", "line 1", "more than the limit"},
+		"protobuf cut short": {protobuf + protobuf[:len(protobuf)-1], fmt.Sprint("byte ", len(protobuf)), "cut short"},
+		"protobuf damaged":   {"\x0a\x08\x12\x7fSECRET", "byte 0", "not OTLP trace protobuf"},
+		"protobuf too large": {"\x0a\xff\xff\xff\xff\x07\x12", "byte 0", "larger than the limit"},
+		"gzip cut short":     {strings.TrimRight(zipped(strings.Repeat(line, 100)), "\x00"), "line 10", "gzip data is damaged"},
+		"gzip header":        {"\x1f\x8bSECRET", "byte 0", "gzip data is damaged"},
+		"gzip bomb":          {strings.Repeat(zipped(strings.Repeat(" ", 1<<20)), 1000), "line 1", "expands more than the limit"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, _, err := readAsLines(t.Context(), strings.NewReader(c.input), Filter{})
+			got := fmt.Sprint(err)
+			if !strings.HasPrefix(got, c.place) || !strings.Contains(got, c.cause) || strings.Contains(got, "SECRET") {
+				t.Errorf("got %q, want %q and %q", got, c.place, c.cause)
+			}
+		})
+	}
+}
+
+func TestSizeLimitIsForEachDocument(t *testing.T) {
+	in := newJSONStream(iotest.OneByteReader(strings.NewReader("[1,2] [1,2]")))
+	in.text.documentBytes = maxDocumentBytes - len("[1,2]")
+	if err := in.skip(); err != nil {
+		t.Fatalf("a document at the limit: %v", err)
+	}
+	in.endDocument()
+	in.text.documentBytes += maxDocumentBytes - 1
+	if err := in.locate(in.skip()); !errors.Is(err, errTooLarge) {
+		t.Errorf("a document past the limit: %v", err)
+	}
+}
+
+func TestCancellingEndsAReadThatWaitsForInput(t *testing.T) {
+	r, w := io.Pipe()
+	t.Cleanup(func() { _ = w.Close() })
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, _, err := readAsLines(ctx, r, Filter{}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
