@@ -1,6 +1,10 @@
 package genaiguardprocessor
 
-import "go.opentelemetry.io/collector/pdata/ptrace"
+import (
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/genaiguard/genaiguard/collector/genaiguardprocessor/pdataspan"
+)
 
 // parcel is the settled spans of one request, which leave as one batch. Requests
 // are never merged: each has its own metadata, and was of a size that the next
@@ -9,8 +13,23 @@ type parcel struct {
 	request *request
 	load    load
 	spans   []settledSpan
+	whole   []heldScope // set if spans is all that the request had held
 	// batch replaces spans at the first attempt to deliver them.
 	batch ptrace.Traces
+}
+
+// pack edits the spans and makes a batch of them. It needs no lock.
+func (p *parcel) pack() {
+	var converter pdataspan.Converter
+	for _, s := range p.spans {
+		converter.Apply(*s.edit, s.span)
+	}
+	if p.whole != nil {
+		p.batch = batchOfScopes(p.whole)
+	} else {
+		p.batch = batchOfSpans(p.spans)
+	}
+	p.spans, p.whole = nil, nil
 }
 
 // buffer accounts for every held span, from its arrival to its delivery. It is
@@ -56,7 +75,7 @@ func (b *buffer) accept(r *request) {
 // refuse leaves the request's held spans to its sender. Their facts stay, and a
 // span that comes again counts once.
 func (b *buffer) refuse(r *request) {
-	r.outcome = refused
+	r.outcome, r.whole = refused, nil
 	b.waiting.subtract(r.waiting)
 	b.total.subtract(r.waiting)
 	if r.settled != nil {
@@ -74,8 +93,11 @@ func (b *buffer) pop() *parcel {
 	}
 	p := b.outbox[0]
 	b.outbox[0], b.outbox = nil, b.outbox[1:]
-	if p.request.settled == p {
-		p.request.settled = nil
+	if r := p.request; r.settled == p {
+		if r.waiting.spans == 0 {
+			p.whole = r.whole
+		}
+		r.settled, r.whole = nil, nil
 	}
 	return p
 }

@@ -33,6 +33,7 @@ type Config struct {
 	// RememberDuration is how long a GenAI trace's facts outlive its spans.
 	RememberDuration time.Duration `mapstructure:"remember_duration"`
 	// MaxRememberedSpans limits the spans of GenAI traces whose facts are kept.
+	// Each trace counts as two more.
 	MaxRememberedSpans int `mapstructure:"max_remembered_spans"`
 	// MaxRememberedLinks limits the spans of other traces whose parent ids are
 	// kept, in case a GenAI span follows.

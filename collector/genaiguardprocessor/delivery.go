@@ -10,8 +10,6 @@ import (
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/xpdata/pref"
-
-	"github.com/genaiguard/genaiguard/collector/genaiguardprocessor/pdataspan"
 )
 
 const (
@@ -50,7 +48,7 @@ func copyOf(td ptrace.Traces) ptrace.Traces {
 
 // passOn sends what is left of a request once its held spans are out. If that
 // fails it puts both parts back in td, for a caller that retries with it.
-func (p *guardProcessor) passOn(ctx context.Context, td ptrace.Traces, held []heldSpan) error {
+func (p *guardProcessor) passOn(ctx context.Context, td ptrace.Traces, held []heldScope) error {
 	if len(held) == 0 {
 		return p.next.ConsumeTraces(ctx, td)
 	}
@@ -64,12 +62,7 @@ func (p *guardProcessor) passOn(ctx context.Context, td ptrace.Traces, held []he
 		return nil
 	}
 
-	unedited := make([]settledSpan, len(held))
-	for i, s := range held {
-		unedited[i].heldSpan = s
-	}
-	withdrawn := ptrace.NewTraces()
-	reassemble(unedited, withdrawn)
+	withdrawn := batchOfScopes(held)
 	if partial, ok := errors.AsType[consumererror.Traces](err); ok {
 		failed := ptrace.NewTraces()
 		partial.Data().CopyTo(failed)
@@ -84,13 +77,7 @@ func (p *guardProcessor) passOn(ctx context.Context, td ptrace.Traces, held []he
 // send makes one attempt. After an error the parcel holds what did not arrive.
 func (p *guardProcessor) send(pc *parcel) error {
 	if pc.spans != nil {
-		var converter pdataspan.Converter
-		for _, s := range pc.spans {
-			converter.Apply(*s.edit, s.span)
-		}
-		pc.batch = newBatch()
-		reassemble(pc.spans, pc.batch)
-		pc.spans = nil
+		pc.pack()
 	}
 	sent := pc.batch
 	if p.next.Capabilities().MutatesData {

@@ -17,7 +17,6 @@ type intake struct {
 
 	scopes   []*incomingScope
 	arrivals []arrival
-	held     []heldSpan
 	// last saves a lookup for each span in a run from one trace.
 	last *traceState
 }
@@ -45,8 +44,8 @@ const (
 	waits
 )
 
-// take leaves in td the spans that may go on at once, and returns the others.
-func (k *tracker) take(td ptrace.Traces, r *request, now time.Time) []heldSpan {
+// take leaves in td the spans that may go on at once, and gives r the others.
+func (k *tracker) take(td ptrace.Traces, r *request, now time.Time) {
 	in := intake{tracker: k, request: r, now: now}
 	in.detach(td)
 	// Two passes, so that a plain span is treated the same whether it comes
@@ -54,7 +53,6 @@ func (k *tracker) take(td ptrace.Traces, r *request, now time.Time) []heldSpan {
 	in.placeGenAITraces()
 	in.placeTheRest()
 	in.putBack(td)
-	return in.held
 }
 
 func (in *intake) detach(td ptrace.Traces) {
@@ -121,14 +119,10 @@ func (in *intake) place(t *traceState, s *genaiguard.Span, scope *incomingScope,
 		}
 		scope.origin = newOrigin(in.request, scope.resource.emptyCopy, scope.source)
 	}
-	if in.held == nil {
-		in.held = make([]heldSpan, 0, len(in.arrivals))
-	}
 	span := scope.spans.At(i)
 	held := heldSpan{span: span, origin: scope.origin, position: position, bytes: sizer.SpanSize(span)}
 	in.buffer.admit(held)
 	in.hold(t, held, in.now)
-	in.held = append(in.held, held)
 }
 
 // putBack returns the spans that pass to td, and drops the scopes and resources
@@ -136,20 +130,26 @@ func (in *intake) place(t *traceState, s *genaiguard.Span, scope *incomingScope,
 func (in *intake) putBack(td ptrace.Traces) {
 	td.ResourceSpans().RemoveIf(func(resource ptrace.ResourceSpans) bool {
 		hadScopes := resource.ScopeSpans().Len() > 0
-		resource.ScopeSpans().RemoveIf(func(ptrace.ScopeSpans) bool {
-			scope := in.scopes[0]
-			in.scopes = in.scopes[1:]
-			if scope.origin == nil {
-				scope.spans.MoveAndAppendTo(scope.source.Spans())
-				return false
-			}
-			for i, span := range scope.spans.All() {
-				if in.arrivals[scope.first+i] != waits {
-					span.MoveTo(scope.source.Spans().AppendEmpty())
-				}
-			}
-			return scope.source.Spans().Len() == 0
-		})
+		resource.ScopeSpans().RemoveIf(in.putBackNextScope)
 		return hadScopes && resource.ScopeSpans().Len() == 0
 	})
+}
+
+func (in *intake) putBackNextScope(source ptrace.ScopeSpans) (emptied bool) {
+	scope := in.scopes[0]
+	in.scopes = in.scopes[1:]
+	if scope.origin == nil {
+		scope.spans.MoveAndAppendTo(source.Spans())
+		return false
+	}
+	position := scope.first
+	scope.spans.RemoveIf(func(span ptrace.Span) bool {
+		leaves := in.arrivals[position] != waits
+		if position++; leaves {
+			span.MoveTo(source.Spans().AppendEmpty())
+		}
+		return leaves
+	})
+	in.request.whole = append(in.request.whole, heldScope{scope.origin, scope.spans})
+	return source.Spans().Len() == 0
 }

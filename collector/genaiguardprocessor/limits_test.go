@@ -50,9 +50,9 @@ func TestAForgottenTraceIsFlaggedAndNoOtherIs(t *testing.T) {
 		forget func(*harness)
 	}{
 		"expired": {"", func(*harness) { pass(61 * time.Minute) }},
-		"memory_full": {"max_remembered_spans: 3", func(h *harness) {
+		"memory_full": {"max_remembered_spans: 7", func(h *harness) {
 			pass(untilQuiet)
-			h.send(chat(7, 2, 1, 10), chat(7, 3, 1, 10), chat(7, 4, 1, 10))
+			h.send(chat(7, 2, 1, 10), chat(7, 3, 1, 10), chat(7, 4, 1, 10), chat(7, 5, 1, 10))
 			pass(untilQuiet)
 		}},
 		"trace_too_large": {"", func(h *harness) {
@@ -139,5 +139,21 @@ func TestHeldSpansPinNothingElse(t *testing.T) {
 		if after := heap(); after > before+4<<20 {
 			t.Errorf("20 small held spans keep %d MB alive", (after-before)>>20)
 		}
+	})
+}
+
+func TestALostLinkMakesTheRootPartial(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, "max_remembered_links: 2")
+		h.send(plain(1, 2, 1), plain(2, 1, 0), plain(3, 1, 0))
+		h.send(chat(1, 3, 2, 100), agent(1, 100))
+		pass(untilQuiet)
+		var marks []string
+		for span := range spansOf(h.output()) {
+			if mark, ok := span.Attributes().Get("genaiguard.trace.accounting"); ok {
+				marks = append(marks, mark.Str())
+			}
+		}
+		equal(t, "accounting", marks, []string{"partial"})
 	})
 }

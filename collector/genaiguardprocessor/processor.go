@@ -92,30 +92,30 @@ func (p *guardProcessor) keepTime() {
 // ConsumeTraces takes all of td or, if it returns an error, none of it.
 func (p *guardProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 	r := &request{client: client.FromContext(ctx)}
-	held, err := p.begin(r, td)
-	if err != nil {
+	if err := p.begin(r, td); err != nil {
 		return err
 	}
 	defer p.running.Done()
 
-	err = p.passOn(ctx, td, held)
+	err := p.passOn(ctx, td, r.whole)
 	p.finish(r, err)
 	// A sender that outruns the clock's deliveries makes room itself, and so slows down.
 	p.deliverWhile(func(time.Time) bool { return p.buffer.total.exceeds(p.config.bufferLimit()) })
 	return err
 }
 
-func (p *guardProcessor) begin(r *request, td ptrace.Traces) ([]heldSpan, error) {
+func (p *guardProcessor) begin(r *request, td ptrace.Traces) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		return nil, errShutDown
+		return errShutDown
 	}
 	if p.backoff.err != nil && p.buffer.total.reaches(p.config.bufferLimit()) {
-		return nil, fmt.Errorf("the genaiguard processor is full of spans that it cannot deliver: %w", p.backoff.err)
+		return fmt.Errorf("the genaiguard processor is full of spans that it cannot deliver: %w", p.backoff.err)
 	}
 	p.running.Add(1)
-	return p.tracker.take(td, r, time.Now()), nil
+	p.tracker.take(td, r, time.Now())
+	return nil
 }
 
 func (p *guardProcessor) finish(r *request, err error) {
@@ -155,7 +155,7 @@ func (p *guardProcessor) snapshot() snapshot {
 	defer p.mu.Unlock()
 	return snapshot{
 		buffered:        p.buffer.total,
-		rememberedSpans: p.tracker.rememberedSpans,
+		rememberedSpans: p.tracker.remembered(),
 		rememberedLinks: p.tracker.links.parents.len(),
 		releasedSpans:   p.tracker.releasedSpans,
 		forgottenTraces: p.tracker.forgottenTraces,

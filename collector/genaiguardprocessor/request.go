@@ -38,6 +38,15 @@ type request struct {
 	waiting load
 	// settled is what has one and has not been taken for delivery. It may be nil.
 	settled *parcel
+	// whole is all its held spans, which spares moving them one by one if they
+	// leave together. It is dropped once the first leave, so as not to pin them.
+	whole []heldScope
+}
+
+// heldScope is the held spans of one origin.
+type heldScope struct {
+	origin *origin
+	spans  ptrace.SpanSlice
 }
 
 // origin is the request, resource and scope that held spans came with. It
@@ -98,25 +107,41 @@ func (s heldSpan) load() load {
 	return load{1, s.bytes}
 }
 
-// reassemble moves spans of one request into td, in the order and under the
-// resources and scopes that they came with.
-func reassemble(spans []settledSpan, td ptrace.Traces) {
-	slices.SortFunc(spans, func(a, b settledSpan) int { return cmp.Compare(a.position, b.position) })
-	var (
-		last     *origin
-		resource ptrace.ResourceSpans
-		scope    ptrace.ScopeSpans
-	)
-	for _, s := range spans {
-		if last == nil || s.origin.resource != last.resource {
-			resource = td.ResourceSpans().AppendEmpty()
-			s.origin.resource.CopyTo(resource)
-		}
-		if s.origin != last {
-			scope = resource.ScopeSpans().AppendEmpty()
-			s.origin.scope.CopyTo(scope)
-		}
-		s.span.MoveTo(scope.Spans().AppendEmpty())
-		last = s.origin
+// assembler puts spans of one request back under their resources and scopes.
+type assembler struct {
+	batch    ptrace.Traces
+	last     *origin
+	resource ptrace.ResourceSpans
+	spans    ptrace.SpanSlice
+}
+
+func (a *assembler) spansOf(o *origin) ptrace.SpanSlice {
+	if a.last == nil || o.resource != a.last.resource {
+		a.resource = a.batch.ResourceSpans().AppendEmpty()
+		o.resource.CopyTo(a.resource)
 	}
+	if o != a.last {
+		scope := a.resource.ScopeSpans().AppendEmpty()
+		o.scope.CopyTo(scope)
+		a.last, a.spans = o, scope.Spans()
+	}
+	return a.spans
+}
+
+func batchOfScopes(scopes []heldScope) ptrace.Traces {
+	a := assembler{batch: newBatch()}
+	for _, scope := range scopes {
+		scope.spans.MoveAndAppendTo(a.spansOf(scope.origin))
+	}
+	return a.batch
+}
+
+// batchOfSpans puts spans in the order in which they came.
+func batchOfSpans(spans []settledSpan) ptrace.Traces {
+	slices.SortFunc(spans, func(a, b settledSpan) int { return cmp.Compare(a.position, b.position) })
+	a := assembler{batch: newBatch()}
+	for _, s := range spans {
+		s.span.MoveTo(a.spansOf(s.origin).AppendEmpty())
+	}
+	return a.batch
 }

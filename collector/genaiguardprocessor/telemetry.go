@@ -63,7 +63,7 @@ func (t *telemetry) observe(read func() snapshot) error {
 	var (
 		spans      = gauge("buffered_spans", "{span}", "Spans that wait for a verdict or for delivery.")
 		bytes      = gauge("buffered_bytes", "By", "The size of the buffered spans as OTLP.")
-		remembered = gauge("remembered_spans", "{span}", "Spans of GenAI traces whose facts are kept.")
+		remembered = gauge("remembered_spans", "{span}", "Spans of GenAI traces whose facts are kept, and two for each trace.")
 		links      = gauge("remembered_links", "{span}", "Spans of other traces whose parent ids are kept.")
 		released   = counter("released_spans", "{span}", "Held spans that got their verdict, by what ended their wait.")
 		forgotten  = counter("forgotten_traces", "{trace}", "GenAI traces whose facts were dropped, by cause.")

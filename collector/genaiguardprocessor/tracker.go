@@ -16,6 +16,9 @@ import (
 // to them, and an endless trace must not displace all the others.
 const maxTraceSpans = 100_000
 
+// traceOverhead is the memory that a trace takes besides its spans, in spans.
+const traceOverhead = 2
+
 // reason is why spans were released or a trace was forgotten.
 type reason uint8
 
@@ -65,6 +68,7 @@ type tracker struct {
 	traces map[pcommon.TraceID]*traceState
 	// A trace is in waiting if it has spans to settle, and otherwise in settled.
 	waiting, settled list.List[traceState]
+	spareLists       [][]heldSpan // emptied, for traceState.waiting
 	tooLarge         []pcommon.TraceID
 	rememberedSpans  int
 	links            links
@@ -146,7 +150,9 @@ func (k *tracker) touch(t *traceState, now time.Time) {
 
 func (k *tracker) hold(t *traceState, s heldSpan, now time.Time) {
 	if len(t.waiting) == 0 {
-		t.waiting = make([]heldSpan, 0, 8) // most turns of an agent fit
+		if last := len(k.spareLists) - 1; last >= 0 {
+			t.waiting, k.spareLists = k.spareLists[last], k.spareLists[:last]
+		}
 		t.waitingSince, t.idleSince = now, now
 		k.waiting.MoveToBack(&t.link)
 	}
@@ -178,10 +184,12 @@ func (k *tracker) enforceLimits(now time.Time) {
 	for k.buffer.waiting.exceeds(k.config.bufferLimit()) {
 		k.settle(k.waiting.First(), bufferFull, now)
 	}
-	for k.rememberedSpans > k.config.MaxRememberedSpans {
+	for k.remembered() > k.config.MaxRememberedSpans {
 		k.forget(cmp.Or(k.settled.First(), k.waiting.First()), memoryFull, now)
 	}
 }
+
+func (k *tracker) remembered() int { return k.rememberedSpans + traceOverhead*len(k.traces) }
 
 func (k *tracker) settleAll(now time.Time) {
 	k.advance(now)
@@ -197,6 +205,14 @@ func (k *tracker) settle(t *traceState, why reason, now time.Time) {
 			k.buffer.release(settledSpan{s, &edits[i]})
 			k.releasedSpans[why]++
 		}
+	}
+	// Settling has dropped the spans that came twice.
+	k.rememberedSpans, t.spans = k.rememberedSpans-t.spans+t.facts.Len(), t.facts.Len()
+
+	const maxSpareLists, maxSpareLength = 4096, 64
+	if len(k.spareLists) < maxSpareLists && cap(t.waiting) <= maxSpareLength {
+		clear(t.waiting)
+		k.spareLists = append(k.spareLists, t.waiting[:0])
 	}
 	t.waiting, t.restless, t.idleSince = nil, false, now
 	k.settled.MoveToBack(&t.link)
