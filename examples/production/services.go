@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+
+	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/genaiguard/genaiguard/examples/internal/scripted"
+)
+
+// newResearcher serves an agent over HTTP. Its reply includes the tokens it used.
+func newResearcher(provider trace.TracerProvider, model *scripted.Model) http.Handler {
+	researcher := agent{
+		name: "researcher", tracer: provider.Tracer("researcher"), model: model,
+		toolName: "forecast",
+		tool:     func(context.Context, string) (string, error) { return "Rain all week.", nil },
+	}
+	serve := func(w http.ResponseWriter, r *http.Request) {
+		var asked query
+		if err := json.NewDecoder(r.Body).Decode(&asked); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		reply, err := researcher.run(r.Context(), asked.Query)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(reply) // The client reports a broken connection.
+	}
+	return otelhttp.NewHandler(http.HandlerFunc(serve), "research", httpTracing(provider)...)
+}
+
+// newPlanner returns an agent whose tool is the remote researcher.
+func newPlanner(provider trace.TracerProvider, model *scripted.Model, researcher *httptest.Server) agent {
+	tracer := provider.Tracer("planner")
+	client := &http.Client{Transport: otelhttp.NewTransport(researcher.Client().Transport, httpTracing(provider)...)}
+	research := func(ctx context.Context, question string) (string, error) {
+		ctx, span := startAgentSpan(ctx, tracer, "researcher", trace.SpanKindClient)
+		defer span.End()
+		reply, err := post[answer](ctx, client, researcher.URL, http.Header{}, query{Query: question})
+		if err != nil {
+			return "", failed(span, err)
+		}
+		// The echo: the researcher exports these tokens too, out of this process's sight.
+		setUsage(span, reply.Usage)
+		return reply.Text, nil
+	}
+	return agent{name: "planner", tracer: tracer, model: model, toolName: "research", tool: research}
+}
+
+func httpTracing(provider trace.TracerProvider) []otelhttp.Option {
+	return []otelhttp.Option{otelhttp.WithTracerProvider(provider), otelhttp.WithPropagators(propagation.TraceContext{})}
+}
