@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/genaiguard/genaiguard"
+)
+
+// commandFlags holds the flags that choose the rules, which both commands take.
+type commandFlags struct {
+	*pflag.FlagSet
+	options []genaiguard.Option
+}
+
+func newCommandFlags(help string, c console) *commandFlags {
+	f := &commandFlags{FlagSet: pflag.NewFlagSet("genaiguard", pflag.ContinueOnError)}
+	f.SortFlags = false
+	f.SetOutput(c.err)
+	f.Usage = func() {
+		fmt.Fprintf(c.out, "%s\nFlags:\n%s\nRules:\n", help, f.FlagUsagesWrapped(100))
+		for _, rule := range genaiguard.Rules() {
+			fmt.Fprintf(c.out, "  %v\n", rule)
+		}
+	}
+	f.Func("accounting", "`name` of the way to settle tokens reported twice: by_evidence (default), leaf_only, remainder or root_only", f.setAccounting)
+	f.Func("mode", "`name` of the default actions: lenient (default), strict or observe", f.setMode)
+	f.Func("action", "one rule's action, as `rule=action`, with ignore, flag, strip or reject; may be repeated", f.setActions)
+	return f
+}
+
+func (f *commandFlags) setAccounting(text string) error {
+	var accounting genaiguard.Accounting
+	err := accounting.UnmarshalText([]byte(text))
+	f.options = append(f.options, genaiguard.WithAccounting(accounting))
+	return err
+}
+
+func (f *commandFlags) setMode(text string) error {
+	var mode genaiguard.Mode
+	err := mode.UnmarshalText([]byte(text))
+	f.options = append(f.options, genaiguard.WithMode(mode))
+	return err
+}
+
+func (f *commandFlags) setActions(text string) error {
+	for pair := range strings.SplitSeq(text, ",") {
+		ruleName, actionName, ok := strings.Cut(strings.TrimSpace(pair), "=")
+		if !ok {
+			return errors.New("write rule=action, such as tool_call_id_orphaned=ignore")
+		}
+		var rule genaiguard.Rule
+		var action genaiguard.Action
+		if err := rule.UnmarshalText([]byte(ruleName)); err != nil {
+			return err
+		}
+		if err := action.UnmarshalText([]byte(actionName)); err != nil {
+			return err
+		}
+		f.options = append(f.options, genaiguard.WithAction(rule, action))
+	}
+	return nil
+}
+
+// choice defines a flag that takes one of a few words. It is empty until it is set.
+func (f *commandFlags) choice(name, usage string, words ...string) *string {
+	chosen := new(string)
+	f.Func(name, usage, func(text string) error {
+		if *chosen = strings.ToLower(text); !slices.Contains(words, *chosen) {
+			return fmt.Errorf("use %s", strings.Join(words, " or "))
+		}
+		return nil
+	})
+	return chosen
+}
+
+// parse returns the auditor that the flags describe, and the inputs that the arguments name.
+func (f *commandFlags) parse(args []string, c console) (*genaiguard.Auditor, []*input, error) {
+	if err := f.Parse(args); err != nil {
+		return nil, nil, err
+	}
+	auditor, err := genaiguard.NewAuditor(f.options...)
+	if err != nil {
+		return nil, nil, errors.New(strings.TrimPrefix(err.Error(), "genaiguard: "))
+	}
+	inputs, err := findInputs(f.Args(), c)
+	return auditor, inputs, err
+}

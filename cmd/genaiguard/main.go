@@ -1,0 +1,91 @@
+// Command genaiguard shows how inflated the token counts in trace files are, and repairs them.
+// The traces may come from an application in any language.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/pflag"
+)
+
+const (
+	exitClean    = 0
+	exitFaults   = 1
+	exitUnusable = 2
+)
+
+const overview = `genaiguard finds tokens that GenAI traces count twice, and tool-call ids that join nothing.
+
+Usage:
+  genaiguard check [flags] [FILE|DIR|-]...   report the true total and the violations
+  genaiguard fix   [flags] [FILE|DIR|-]...   write the repaired traces as OTLP
+
+It reads OTLP as JSON, JSON lines or protobuf, and downloads from Tempo and Jaeger, gzipped or not.
+Run "genaiguard check --help" or "genaiguard fix --help" for the flags.
+`
+
+// errFaults says that the report has been written, and is not clean.
+var errFaults = errors.New("the traces have faults")
+
+type console struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+func (c console) notef(format string, args ...any) {
+	fmt.Fprintln(c.err, "genaiguard:", escapeUnprintable(fmt.Sprintf(format, args...)))
+}
+
+func main() {
+	// A few facts of each span stay, among much short-lived garbage. The ballast, which is never
+	// touched and so takes no memory, spaces out collections while the heap is small; the low
+	// percentage keeps the peak near what stays once it is large.
+	ballast := make([]byte, 96<<20)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(35)
+	}
+	code := run(context.Background(), os.Args[1:], console{os.Stdin, os.Stdout, os.Stderr})
+	runtime.KeepAlive(ballast)
+	os.Exit(code)
+}
+
+func run(ctx context.Context, args []string, c console) int {
+	if len(args) == 0 {
+		fmt.Fprint(c.err, overview)
+		return exitUnusable
+	}
+	var err error
+	switch args[0] {
+	case "check":
+		err = check(ctx, args[1:], c)
+	case "fix":
+		err = fix(ctx, args[1:], c)
+	case "help", "-h", "--help":
+		fmt.Fprint(c.out, overview)
+	case "version", "--version":
+		fmt.Fprintln(c.out, "genaiguard", version())
+	default:
+		err = fmt.Errorf("unknown command %q: use check or fix", args[0])
+	}
+	switch {
+	case err == nil, errors.Is(err, pflag.ErrHelp):
+		return exitClean
+	case errors.Is(err, errFaults):
+		return exitFaults
+	}
+	c.notef("%v", err)
+	return exitUnusable
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "(unknown version)"
+}
