@@ -5,6 +5,10 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/trace"
@@ -45,14 +49,32 @@ func gather(ctx context.Context, auditor *genaiguard.Auditor, inputs []*input, c
 	if len(ordered) == 0 {
 		return nil, noSpans(inputs)
 	}
+	return judge(ordered), nil
+}
+
+// judge shares each block of traces among the cores, and lets go of the traces as it passes them.
+func judge(traces []*genaiguard.Trace) iter.Seq[genaiguard.TraceReport] {
+	const blockSize = 1024
 	return func(yield func(genaiguard.TraceReport) bool) {
-		for i, t := range ordered {
-			ordered[i] = nil // its memory then serves what the caller keeps of the reports
-			if !yield(t.Report()) {
-				return
+		reports := make([]genaiguard.TraceReport, blockSize)
+		for block := range slices.Chunk(traces, blockSize) {
+			var workers sync.WaitGroup
+			var next atomic.Int32
+			for range runtime.GOMAXPROCS(0) {
+				workers.Go(func() {
+					for i := next.Add(1) - 1; int(i) < len(block); i = next.Add(1) - 1 {
+						reports[i], block[i] = block[i].Report(), nil
+					}
+				})
+			}
+			workers.Wait()
+			for _, report := range reports[:len(block)] {
+				if !yield(report) {
+					return
+				}
 			}
 		}
-	}, nil
+	}
 }
 
 // noSpans is an error because a gate that was given nothing must not pass.

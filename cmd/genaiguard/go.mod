@@ -38,6 +38,7 @@ require (
 	github.com/spf13/pflag v1.1.0
 	go.opentelemetry.io/otel/trace v1.47.0
 	golang.org/x/term v0.49.0
+	google.golang.org/protobuf v1.36.12
 )
 
 replace github.com/genaiguard/genaiguard => ../..

@@ -22,8 +22,9 @@ const (
 	headBytes   = 4 << 10
 )
 
-// splitFile tells the format from the first bytes, whatever the file is called, and emits its documents.
-func splitFile(r io.Reader, keep Filter, emit func(document) error) (skipped int, err error) {
+// splitFile tells the format from the first bytes, whatever the file is called, and starts each of
+// its parts in order, for as long as start returns true.
+func splitFile(r io.Reader, keep Filter, start func(partReader) bool) {
 	in, head, err := peek(r)
 	if err == nil && bytes.HasPrefix(head, []byte("\x1f\x8b")) {
 		if r, err = gunzip(in); err == nil {
@@ -32,13 +33,13 @@ func splitFile(r io.Reader, keep Filter, emit func(document) error) (skipped int
 	}
 	switch {
 	case err != nil:
-		return 0, position{}.wrap(err)
+		start(func(*part) error { return position{}.wrap(err) })
 	case isProtobuf(head):
-		return 0, splitProtobuf(in, readFieldHeader, emit)
+		start(func(p *part) error { return readProtobuf(in, readFieldHeader, p) })
 	case isFramedProtobuf(head):
-		return 0, splitProtobuf(in, readFrameHeader, emit)
+		start(func(p *part) error { return readProtobuf(in, readFrameHeader, p) })
 	default:
-		return splitJSON(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), keep, emit)
+		splitJSON(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), keep, start)
 	}
 }
 

@@ -9,37 +9,37 @@ import (
 
 var errJaegerResponse = errors.New(`the response lists "errors", so traces are missing from it`)
 
-// jsonSplitter finds the documents in a series of JSON values, inside whatever arrays and envelopes.
-type jsonSplitter struct {
-	in      *jsonStream
-	otlp    otlpRewriter
-	emit    func(document) error
-	known   int // documents and envelopes recognised
-	skipped int
+// jsonReader finds the documents in a series of JSON values, inside whatever arrays and envelopes.
+type jsonReader struct {
+	in    *jsonStream
+	otlp  otlpTranscoder
+	part  *part
+	known int // documents and envelopes recognised
 }
 
-func splitJSON(r io.Reader, keep Filter, emit func(document) error) (skipped int, err error) {
-	in := newJSONStream(r)
-	s := jsonSplitter{in: in, otlp: otlpRewriter{in: in, keep: keep}, emit: emit}
+func readJSON(in *jsonStream, keep Filter, p *part) error {
+	s := jsonReader{in: in, part: p, otlp: otlpTranscoder{
+		in: in, attributes: nameFilter{keep: keep.Attribute}, events: nameFilter{keep: keep.Event},
+	}}
 	for in.PeekKind() != 0 {
 		if err := s.value(); err != nil {
-			return 0, in.locate(err)
+			return in.locate(err)
 		}
 	}
-	_, err = in.ReadToken()
+	_, err := in.ReadToken()
 	atEnd := errors.Is(err, io.EOF)
 	switch {
 	case atEnd && in.InputOffset() == 0:
-		return 0, errEmpty
+		return errEmpty
 	case s.known == 0:
-		return 0, in.locate(errUnknown)
+		return in.locate(errUnknown)
 	case !atEnd:
-		return 0, in.locate(err)
+		return in.locate(err)
 	}
-	return s.skipped, nil
+	return nil
 }
 
-func (s *jsonSplitter) value() error {
+func (s *jsonReader) value() error {
 	switch s.in.PeekKind() {
 	case '[':
 		return s.in.elements(s.value)
@@ -52,7 +52,7 @@ func (s *jsonSplitter) value() error {
 	return errUnknown // text that only starts like a JSON number or word
 }
 
-func (s *jsonSplitter) object() error {
+func (s *jsonReader) object() error {
 	if err := s.in.enter(); err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (s *jsonSplitter) object() error {
 			}
 		case "resourcelogs", "resourcemetrics": // one file exporter can serve several pipelines
 			s.known++
-			s.skipped++
+			s.part.skipped++
 			defer s.in.endDocument()
 		}
 		return s.in.skip()
@@ -88,23 +88,29 @@ func (s *jsonSplitter) object() error {
 	case err != nil:
 		return err
 	case jaeger.spans != nil:
-		return s.found(start, jaeger.toOTLP)
+		traces, err := jaeger.toOTLP()
+		if err != nil {
+			return start.wrap(err)
+		}
+		return s.found(start, traces)
 	case s.known == knownBefore:
 		return start.wrap(errUnknown)
 	}
 	return nil
 }
 
-func (s *jsonSplitter) resourceSpans(start position) error {
-	text, err := s.otlp.document()
+func (s *jsonReader) resourceSpans(start position) error {
+	traces, err := s.otlp.document()
 	if err != nil {
 		return err
 	}
-	return s.found(start, func() (ptrace.Traces, error) { return decodeOTLPJSON(text) })
+	return s.found(start, traces)
 }
 
-func (s *jsonSplitter) found(start position, decode func() (ptrace.Traces, error)) error {
+func (s *jsonReader) found(start position, traces ptrace.Traces) error {
 	s.known++
-	s.in.endDocument()
-	return s.emit(document{at: start, size: int(s.in.InputOffset() - start.offset), decode: decode})
+	if err := s.part.add(traces, s.in.endDocument()); err != nil {
+		return start.wrap(err)
+	}
+	return nil
 }

@@ -16,11 +16,15 @@ var (
 // jsonStream is a JSON decoder that knows its line and keeps to the limits.
 type jsonStream struct {
 	*jsontext.Decoder
-	text meteredText
+	text  meteredText
+	start position
+	// documentStart is where the last document ended.
+	documentStart int64
+	name          []byte
 }
 
-func newJSONStream(r io.Reader) *jsonStream {
-	s := &jsonStream{text: meteredText{r: r}}
+func newJSONStream(r io.Reader, start position) *jsonStream {
+	s := &jsonStream{text: meteredText{r: r}, start: start}
 	// An SDK that cuts a long value can cut a character in two.
 	s.Decoder = jsontext.NewDecoder(&s.text, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	return s
@@ -41,7 +45,8 @@ func (m *meteredText) Read(p []byte) (int, error) {
 	if m.err != nil {
 		return 0, m.err
 	}
-	n, err := m.r.Read(p)
+	// After one long string the decoder asks for as much each time, and each position would cost that.
+	n, err := m.r.Read(p[:min(len(p), bufferBytes)])
 	m.newlines += bytes.Count(p[:n], []byte("\n"))
 	m.documentBytes += n
 	if !errors.Is(err, io.EOF) {
@@ -50,7 +55,12 @@ func (m *meteredText) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (s *jsonStream) endDocument() { s.text.documentBytes = 0 }
+// endDocument returns the document's size.
+func (s *jsonStream) endDocument() int64 {
+	size := s.InputOffset() - s.documentStart
+	s.documentStart, s.text.documentBytes = s.InputOffset(), 0
+	return size
+}
 
 // here is the position of the last byte that was decoded.
 func (s *jsonStream) here() position { return s.positionOf(max(s.InputOffset()-1, 0)) }
@@ -59,7 +69,7 @@ func (s *jsonStream) here() position { return s.positionOf(max(s.InputOffset()-1
 func (s *jsonStream) positionOf(offset int64) position {
 	unread := s.UnreadBuffer()
 	after := unread[min(max(offset-s.InputOffset(), 0), int64(len(unread))):]
-	return position{line: 1 + s.text.newlines - bytes.Count(after, []byte("\n")), offset: offset}
+	return position{line: s.start.line + s.text.newlines - bytes.Count(after, []byte("\n")), offset: s.start.offset + offset}
 }
 
 // locate gives err its position, and replaces the decoder's messages, which quote the text.
@@ -106,19 +116,18 @@ func (s *jsonStream) elements(each func() error) error {
 }
 
 // members calls each before every value of the object just entered. A null is an absent member.
+// The name is valid until each reads on.
 func (s *jsonStream) members(each func(name []byte) error) error {
-	var buffer [32]byte
-	name := buffer[:0]
 	for s.PeekKind() != '}' {
 		quoted, err := s.ReadValue()
 		if err != nil {
 			return err
 		}
-		name = append(name[:0], unquote(quoted)...)
+		s.name = append(s.name[:0], unquote(quoted)...)
 		if s.PeekKind() == 'n' {
 			err = s.skip()
 		} else {
-			err = each(name)
+			err = each(s.name)
 		}
 		if err != nil {
 			return err

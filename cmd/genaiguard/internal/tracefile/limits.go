@@ -6,9 +6,10 @@ const (
 	// A document is decoded whole. The Collector's OTLP receivers take 20 MiB at most by default.
 	maxDocumentBytes = 256 << 20
 
-	// pdata decodes JSON by recursion, with no limit of its own.
-	// A span's attributes lie 10 levels deep, and each nested map adds 4.
-	maxJSONDepth = 512
+	// This is pdata's limit, and so the Collector's. It leaves room for 31 maps, one in another, in an attribute.
+	maxMessageDepth = 100
+	// This one is for envelopes and unknown fields.
+	maxJSONDepth = 256
 
 	// pdata searches a map on each insertion. The SDKs keep 128 attributes by default.
 	maxJaegerTags = 20_000
@@ -20,7 +21,7 @@ const (
 
 var (
 	errTooLarge = fmt.Errorf("a document is larger than the limit of %d MiB; split it into JSON lines or several files", maxDocumentBytes>>20)
-	errTooDeep  = fmt.Errorf("the JSON is nested deeper than the limit of %d levels", maxJSONDepth)
+	errTooDeep  = fmt.Errorf("the JSON is nested deeper than the limit of %d OTLP messages or %d levels", maxMessageDepth, maxJSONDepth)
 	errManyTags = fmt.Errorf("a Jaeger span, log or process has more than the limit of %d tags", maxJaegerTags)
 	errGzipBomb = fmt.Errorf("the gzip data expands more than the limit of %d times; if you trust the file, decompress it first", maxGzipRatio)
 )

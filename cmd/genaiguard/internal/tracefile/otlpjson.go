@@ -1,137 +1,142 @@
 package tracefile
 
 import (
-	"bytes"
 	"errors"
-	"strings"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
-var (
-	errBrokenOTLP   = errors.New("the document that starts here is not valid OTLP/JSON")
-	errUntypedValue = errors.New(`an attribute's value has no OTLP type, such as "stringValue" or "intValue"`)
-)
+var errUntypedValue = errors.New(`an attribute's value has no OTLP type, such as "stringValue" or "intValue"`)
 
-// otlpRewriter copies OTLP/JSON, as people have it, to the strict form that pdata reads.
-// On the way it leaves out what the filter does not keep, and finds a fault while its position is known.
-type otlpRewriter struct {
-	in   *jsonStream
-	keep Filter
-	out  []byte
-	// label is the "key" or "name" of the object that was just closed.
-	label []byte
+// otlpTranscoder hands OTLP/JSON to pdata as protobuf.
+//
+// pdata's own JSON reader refuses base64 ids, skips Grafana's spans without a word, has no limit on
+// nesting, gives no position for a fault, and spends most of its time on prompts that nobody wants.
+type otlpTranscoder struct {
+	in                 *jsonStream
+	attributes, events nameFilter
+	out                []byte
+	depth              int
+	// unwanted is set for the rest of an attribute or event that is checked, and then left out.
+	unwanted bool
 }
 
-// document rewrites the list of resource spans that comes next.
-func (w *otlpRewriter) document() ([]byte, error) {
-	w.out = append(w.out[:0], '{')
-	if err := w.member(nil, fields["resourceSpans"]); err != nil {
-		return nil, err
+// document reads the list of resource spans that comes next.
+func (t *otlpTranscoder) document() (ptrace.Traces, error) {
+	t.out = t.out[:0]
+	if err := t.member(&resourceSpansField, nil); err != nil {
+		return ptrace.Traces{}, err
 	}
-	w.close('}')
-	return bytes.Clone(w.out[:len(w.out)-1]), nil
+	return decodeProtobuf(t.out)
 }
 
-// Every value is written with a comma after it, which close takes back from the last.
-func (w *otlpRewriter) close(bracket byte) {
-	w.out = append(bytes.TrimSuffix(w.out, []byte(",")), bracket, ',')
-}
-
-func (w *otlpRewriter) member(parent, f *field) error {
-	w.out = append(append(append(w.out, '"'), f.name...), '"', ':')
-	if !f.repeated {
-		return w.value(f)
-	}
-	if w.in.PeekKind() != '[' {
-		return w.in.unexpected(f.mustBe("an array"))
-	}
-	keep := w.filterFor(parent, f)
-	w.out = append(w.out, '[')
-	err := w.in.elements(func() error {
-		start := len(w.out)
-		err := w.value(f)
-		if err == nil && keep != nil && !keep(string(w.label)) {
-			w.out = w.out[:start]
-		}
-		return err
-	})
-	w.close(']')
-	return err
-}
-
-func (w *otlpRewriter) filterFor(parent, f *field) func(string) bool {
+func (t *otlpTranscoder) member(f *field, filter *nameFilter) error {
 	switch {
-	case parent == nil || parent.name != "spans":
-		return nil
-	case f.name == "attributes":
-		return w.keep.Attribute
-	case f.name == "events":
-		return w.keep.Event
+	case !f.repeated:
+		return t.value(f, nil)
+	case t.in.PeekKind() != '[':
+		return t.in.unexpected(f.mustBe("an array"))
 	}
-	return nil
+	return t.in.elements(func() error { return t.value(f, filter) })
 }
 
-func (w *otlpRewriter) value(f *field) error {
-	kind := w.in.PeekKind()
+func (t *otlpTranscoder) value(f *field, filter *nameFilter) error {
+	kind := t.in.PeekKind()
 	switch {
-	case f.scalar == nil && kind == '{':
-		return w.object(f)
-	case f.scalar == nil && f.repeated:
-		return w.in.unexpected(f.mustBe("an array of objects"))
-	case f.scalar == nil:
-		return w.in.unexpected(f.mustBe("an object"))
-	case kind == '{' || kind == '[':
-		return w.in.unexpected(f.mustBe(f.scalar.want))
+	case f.scalar != nil && (kind == '{' || kind == '['):
+		return t.in.unexpected(f.mustBe(f.scalar.want))
+	case f.scalar != nil:
+		return t.scalar(f)
+	case kind == '{':
+		return t.object(f, filter)
+	case f.repeated:
+		return t.in.unexpected(f.mustBe("an array of objects"))
+	default:
+		return t.in.unexpected(f.mustBe("an object"))
 	}
-	v, err := w.in.ReadValue()
-	if err != nil {
+}
+
+func (t *otlpTranscoder) scalar(f *field) error {
+	v, err := t.in.ReadValue()
+	if err != nil || t.unwanted && f.scalar == stringType && v.Kind() == '"' {
 		return err
 	}
-	out, ok := f.scalar.rewrite(w.out, v)
-	if !ok {
+	body := t.begin(f.number, f.scalar.wire)
+	var ok bool
+	if t.out, ok = f.scalar.encode(t.out, v); !ok {
 		return f.mustBe(f.scalar.want)
 	}
-	w.out = append(out, ',')
+	if f.scalar.wire == protowire.BytesType {
+		t.end(body)
+	}
 	return nil
 }
 
-func (w *otlpRewriter) object(parent *field) error {
-	if err := w.in.enter(); err != nil {
+// object asks the filter, if there is one, about the object's key or name.
+func (t *otlpTranscoder) object(parent *field, filter *nameFilter) error {
+	if err := t.in.enter(); err != nil {
 		return err
 	}
-	w.out = append(w.out, '{')
-	var label []byte
-	var members, typedMembers int
-	err := w.in.members(func(name []byte) error {
-		members++
-		f := lookUpField(name)
+	if t.depth++; t.depth >= maxMessageDepth {
+		return errTooDeep
+	}
+	start := len(t.out)
+	body := t.begin(parent.number, protowire.BytesType)
+	var hasKnown, hasUnknown bool
+	err := t.in.members(func(name []byte) error {
+		f := parent.message.lookUp(name)
 		if f == nil {
-			return w.in.skip()
+			hasUnknown = true
+			return t.in.skip()
 		}
-		if strings.HasSuffix(f.name, "Value") {
-			typedMembers++
-		}
-		start := len(w.out) + len(`"":`) + len(f.name)
-		err := w.member(parent, f)
-		if err == nil && (f.name == "key" || f.name == "name") {
-			label = unquote(w.out[start : len(w.out)-1])
+		hasKnown = true
+		text := len(t.out) + protowire.SizeTag(f.number) + lengthBytes
+		err := t.member(f, t.filterFor(parent.message, f))
+		if err == nil && filter != nil && !t.unwanted && (f.name == "key" || f.name == "name") {
+			t.unwanted = !filter.keeps(t.out[text:])
 		}
 		return err
 	})
-	// pdata would read such a value as empty, and a count in it as zero.
-	if err == nil && parent.name == "value" && members > 0 && typedMembers == 0 {
+	t.depth--
+	t.end(body)
+	if filter != nil && t.unwanted {
+		t.out, t.unwanted = t.out[:start], false
+	}
+	// Such a value would be read as empty, and a count in it as zero.
+	if err == nil && parent.message == &anyValueMessage && hasUnknown && !hasKnown {
 		return errUntypedValue
 	}
-	w.label = label
-	w.close('}')
 	return err
 }
 
-func decodeOTLPJSON(text []byte) (ptrace.Traces, error) {
-	traces, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces(text)
-	if err != nil {
-		return traces, errBrokenOTLP
+func (t *otlpTranscoder) filterFor(parent *message, f *field) *nameFilter {
+	switch {
+	case parent != &spanMessage:
+		return nil
+	case f.message == &keyValueMessage:
+		return &t.attributes
+	case f.message == &eventMessage:
+		return &t.events
 	}
-	return traces, nil
+	return nil
+}
+
+// lengthBytes is the room left for a length that is not yet known. A varint may be longer than it need be.
+const lengthBytes = 5
+
+// begin writes a field's tag, and returns where its body starts.
+func (t *otlpTranscoder) begin(number protowire.Number, wire protowire.Type) (body int) {
+	t.out = protowire.AppendTag(t.out, number, wire)
+	if wire == protowire.BytesType {
+		t.out = append(t.out, 0, 0, 0, 0, 0)
+	}
+	return len(t.out)
+}
+
+func (t *otlpTranscoder) end(body int) {
+	n := len(t.out) - body
+	*(*[lengthBytes]byte)(t.out[body-lengthBytes:]) = [...]byte{
+		byte(n) | 0x80, byte(n>>7) | 0x80, byte(n>>14) | 0x80, byte(n>>21) | 0x80, byte(n >> 28),
+	}
 }

@@ -16,7 +16,7 @@ const (
 )
 
 var (
-	errBrokenProtobuf = errors.New("not OTLP trace protobuf: it is damaged, holds another signal, or nests deeper than the limit of 100 messages")
+	errBrokenProtobuf = errors.New("not OTLP trace protobuf: it is damaged, holds another signal, or is nested too deeply")
 	errCutProtobuf    = errors.New("the protobuf ends in the middle of a record; the file is cut short")
 )
 
@@ -42,43 +42,47 @@ func readFrameHeader(head []byte) (int, uint64, error) {
 	return frameHeaderBytes, uint64(binary.BigEndian.Uint32(head)), nil
 }
 
-func splitProtobuf(in *bufio.Reader, header headerReader, emit func(document) error) error {
+func readProtobuf(in *bufio.Reader, header headerReader, p *part) error {
+	var record bytes.Buffer
 	for at := (position{}); ; {
-		message, size, err := readRecord(in, header)
+		size, err := readRecord(in, header, &record)
 		if errors.Is(err, io.EOF) {
 			return nil
+		}
+		var traces ptrace.Traces
+		if err == nil {
+			traces, err = decodeProtobuf(record.Bytes())
+		}
+		if err == nil {
+			err = p.add(traces, size)
 		}
 		if err != nil {
 			return at.wrap(err)
 		}
-		if err := emit(document{at: at, size: size, decode: func() (ptrace.Traces, error) { return decodeProtobuf(message) }}); err != nil {
-			return err
-		}
-		at.offset += int64(size)
+		at.offset += size
 	}
 }
 
-func readRecord(in *bufio.Reader, header headerReader) (message []byte, recordSize int, err error) {
+// readRecord leaves the next message in record, and returns the bytes that it took in the file.
+func readRecord(in *bufio.Reader, header headerReader, record *bytes.Buffer) (int64, error) {
 	head, err := in.Peek(1 + binary.MaxVarintLen64)
 	if len(head) == 0 || err != nil && !errors.Is(err, io.EOF) {
-		return nil, 0, err
+		return 0, err
 	}
 	skip, size, err := header(head)
 	if err != nil {
-		return nil, 0, err
+		return 0, err
 	}
 	if size > maxDocumentBytes {
-		return nil, 0, errTooLarge
+		return 0, errTooLarge
 	}
-	// The buffer grows with what arrives, as a damaged header may claim any size.
-	recordSize = skip + int(size)
-	record := bytes.NewBuffer(make([]byte, 0, min(recordSize, batchBytes)+bytes.MinRead))
-	if _, err := io.CopyN(record, in, int64(recordSize)); errors.Is(err, io.EOF) {
-		return nil, 0, errCutProtobuf
-	} else if err != nil {
-		return nil, 0, err
+	record.Reset()
+	n, err := io.CopyN(record, in, int64(skip)+int64(size))
+	if errors.Is(err, io.EOF) {
+		return 0, errCutProtobuf
 	}
-	return record.Bytes()[skip:], recordSize, nil
+	record.Next(skip)
+	return n, err
 }
 
 func decodeProtobuf(message []byte) (ptrace.Traces, error) {

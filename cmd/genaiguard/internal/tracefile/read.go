@@ -6,40 +6,12 @@ package tracefile
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"runtime"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 )
-
-// Filter names the span attributes and events that the caller needs, so that the rest,
-// mostly message content, need not be decoded. Others may still be passed on. A nil func keeps all.
-type Filter struct {
-	Attribute func(key string) bool
-	Event     func(name string) bool
-}
-
-// A document is one unit of a file: a JSON object, a Jaeger trace or a protobuf record.
-type document struct {
-	at     position
-	size   int
-	decode func() (ptrace.Traces, error)
-}
-
-// batchBytes is enough work to pay for handing it to another core.
-const batchBytes = 128 << 10
-
-// A batch is a run of documents, decoded by one goroutine.
-type batch struct {
-	documents []document
-	size      int
-
-	decoded chan struct{}
-	traces  []ptrace.Traces
-	err     error
-}
 
 // Read calls each for every trace document in r, in order and on the calling goroutine.
 // It returns how many documents of OTLP logs or metrics it skipped.
@@ -48,89 +20,86 @@ func Read(ctx context.Context, r io.Reader, keep Filter, each func(ptrace.Traces
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	batches := make(chan *batch, min(runtime.GOMAXPROCS(0), 4))
-	var split struct {
-		skipped int
-		err     error
-	}
+	// The queue's length bounds the parts in memory. More than a few would only wait for the caller.
+	parts := make(chan *part, min(2*runtime.GOMAXPROCS(0), 8))
 	go func() {
-		defer close(batches)
-		b := batcher{ctx: ctx, out: batches}
-		split.skipped, split.err = splitFile(r, keep, b.add)
-		b.flush()
+		defer close(parts)
+		splitFile(r, keep, func(read partReader) bool {
+			p := &part{ctx: ctx, batches: make(chan []ptrace.Traces, 2)}
+			if !send(ctx, parts, p) {
+				return false
+			}
+			go p.run(read)
+			return true
+		})
 	}()
 
-	for {
-		select {
-		case <-ctx.Done():
-			return 0, ctx.Err()
-		case b, more := <-batches:
-			if !more {
-				if err := ctx.Err(); err != nil {
-					return 0, err
-				}
-				return split.skipped, split.err
-			}
-			if err := b.deliver(each); err != nil {
-				return 0, err
-			}
-		}
-	}
-}
-
-type batcher struct {
-	ctx  context.Context
-	out  chan<- *batch
-	open batch
-}
-
-func (b *batcher) add(d document) error {
-	b.open.documents = append(b.open.documents, d)
-	b.open.size += d.size
-	if b.open.size < batchBytes {
-		return nil
-	}
-	b.flush()
-	return b.ctx.Err()
-}
-
-func (b *batcher) flush() {
-	full := &batch{documents: b.open.documents, decoded: make(chan struct{})}
-	b.open = batch{}
-	select {
-	case b.out <- full:
-		go full.decode()
-	case <-b.ctx.Done():
-	}
-}
-
-func (b *batch) decode() {
-	defer close(b.decoded)
-	for _, d := range b.documents {
-		traces, err := d.decode()
-		if err == nil {
-			err = requireIDs(traces)
-		}
-		if err != nil {
-			b.err = d.at.wrap(err)
-			return
-		}
-		b.traces = append(b.traces, traces)
-	}
-	b.documents = nil
-}
-
-func (b *batch) deliver(each func(ptrace.Traces) error) error {
-	<-b.decoded
-	for _, traces := range b.traces {
-		if err := each(traces); err != nil {
+	err = receiveAll(ctx, parts, func(p *part) error {
+		if err := p.deliver(each); err != nil {
 			return err
 		}
-	}
-	return b.err
+		skipped += p.skipped
+		return nil
+	})
+	return skipped, err
 }
 
-var errNoID = errors.New("has no trace id or no span id")
+// A partReader decodes a stretch of a file into p.
+type partReader func(p *part) error
+
+// A part is a stretch of a file that one goroutine decodes.
+type part struct {
+	ctx     context.Context
+	batches chan []ptrace.Traces
+
+	batch     []ptrace.Traces
+	batchSize int64
+	// These are final once batches is closed.
+	skipped int
+	err     error
+}
+
+// partBytes is enough work to pay for handing it to another core.
+const partBytes = 256 << 10
+
+func (p *part) run(read partReader) {
+	p.err = read(p)
+	p.flush()
+	close(p.batches)
+}
+
+// add takes a document, and the size that it had in the file.
+func (p *part) add(traces ptrace.Traces, size int64) error {
+	if err := requireIDs(traces); err != nil {
+		return err
+	}
+	p.batch = append(p.batch, traces)
+	if p.batchSize += size; p.batchSize < partBytes {
+		return nil
+	}
+	p.flush()
+	return p.ctx.Err()
+}
+
+func (p *part) flush() {
+	send(p.ctx, p.batches, p.batch)
+	p.batch, p.batchSize = nil, 0
+}
+
+func (p *part) deliver(each func(ptrace.Traces) error) error {
+	err := receiveAll(p.ctx, p.batches, func(batch []ptrace.Traces) error {
+		for _, traces := range batch {
+			if err := each(traces); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return p.err
+}
 
 // requireIDs refuses spans without ids, which would all pass for copies of one span.
 func requireIDs(traces ptrace.Traces) error {
@@ -138,8 +107,33 @@ func requireIDs(traces ptrace.Traces) error {
 	for _, span := range Spans(traces) {
 		n++
 		if span.TraceID().IsEmpty() || span.SpanID().IsEmpty() {
-			return fmt.Errorf("span %d of the document that starts here %w", n, errNoID)
+			return fmt.Errorf("span %d of the document that starts here has no trace id or no span id", n)
 		}
 	}
 	return nil
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) bool {
+	select {
+	case to <- value:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func receiveAll[T any](ctx context.Context, from <-chan T, each func(T) error) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case value, more := <-from:
+			if !more {
+				return ctx.Err()
+			}
+			if err := each(value); err != nil {
+				return err
+			}
+		}
+	}
 }

@@ -120,7 +120,6 @@ func TestValuesSurviveARoundTrip(t *testing.T) {
 	for _, value := range []string{
 		`{"doubleValue":1.23456789e-7}`, `{"doubleValue":0.1234567890123}`, `{"doubleValue":"NaN"}`, `{"doubleValue":0}`,
 		`{"intValue":"-9223372036854775808"}`, `{"stringValue":""}`, `{"boolValue":false}`, `{}`,
-		"{\"stringValue\":\"cut \xe2\x82\"}",
 		`{"arrayValue":{"values":[{"kvlistValue":{"values":[{"key":"k","value":{"intValue":"1"}}]}}]}}`,
 	} {
 		got, _, err := readAsLines(t.Context(), strings.NewReader(edited(`{"boolValue": true}`, value)), Filter{})
@@ -147,12 +146,51 @@ func TestProtobufThatStartsLikeJSON(t *testing.T) {
 
 func TestDocumentsArriveInOrder(t *testing.T) {
 	var input strings.Builder
-	for i := 0; input.Len() < 8*batchBytes; i++ {
+	for i := 0; input.Len() < 8*partBytes; i++ {
 		input.WriteString(strings.Replace(line, "café", fmt.Sprint(i), 1))
 	}
 	got, _, err := readAsLines(t.Context(), strings.NewReader(input.String()), Filter{})
 	if err != nil || got != input.String() {
 		t.Errorf("the output differs from the input; error %v", err)
+	}
+}
+
+func TestAFaultFarIntoTheFileHasItsOwnLine(t *testing.T) {
+	for _, document := range []string{line, otlp, edited("\n", "\r\n") + "\r\n"} {
+		before := strings.Repeat(document, 3*partBytes/len(document))
+		_, _, err := readAsLines(t.Context(), strings.NewReader(before+"{,}\n"+before), Filter{})
+		want := fmt.Sprintf("line %d (byte %d): invalid JSON", 1+strings.Count(before, "\n"), len(before)+1)
+		if fmt.Sprint(err) != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestEveryFieldReadsAsPdataReadsIt(t *testing.T) {
+	text := must(os.ReadFile("testdata/every-field.otlp.json"))
+	want := must((&ptrace.JSONUnmarshaler{DisallowUnknownFields: true}).UnmarshalTraces(text))
+	got, _, err := readAsLines(t.Context(), bytes.NewReader(text), Filter{})
+	if diff := cmp.Diff(written(WriteJSON, want), got); err != nil || diff != "" {
+		t.Errorf("error %v (-want +got):\n%s", err, diff)
+	}
+}
+
+func TestACharacterCutInTwoIsReplaced(t *testing.T) {
+	got, _, err := readAsLines(t.Context(), strings.NewReader(edited("é", "\xc3")), Filter{})
+	if want := strings.Replace(line, "é", "\uFFFD", 1); err != nil || got != want {
+		t.Errorf("want %s, got %s, error %v", want, got, err)
+	}
+}
+
+// check leaves out what fix must decode, yet both have to take the same files.
+func TestNestingLimitDoesNotDependOnTheFilter(t *testing.T) {
+	for _, keep := range []Filter{{}, {Attribute: func(string) bool { return false }}} {
+		for maps, want := range map[int]error{31: nil, 32: errTooDeep} {
+			value := strings.Repeat(`{"kvlistValue":{"values":[{"key":"k","value":`, maps) + "{}" + strings.Repeat("}]}}", maps)
+			if _, _, err := readAsLines(t.Context(), strings.NewReader(edited(`{"boolValue": true}`, value)), keep); !errors.Is(err, want) {
+				t.Errorf("%d maps: got %v, want %v", maps, err, want)
+			}
+		}
 	}
 }
 
@@ -232,7 +270,7 @@ func TestBadInputGetsPositionAndCauseButIsNotQuoted(t *testing.T) {
 }
 
 func TestSizeLimitIsForEachDocument(t *testing.T) {
-	in := newJSONStream(iotest.OneByteReader(strings.NewReader("[1,2] [1,2]")))
+	in := newJSONStream(iotest.OneByteReader(strings.NewReader("[1,2] [1,2]")), position{line: 1})
 	in.text.documentBytes = maxDocumentBytes - len("[1,2]")
 	if err := in.skip(); err != nil {
 		t.Fatalf("a document at the limit: %v", err)
