@@ -18,11 +18,16 @@ type parcel struct {
 	batch ptrace.Traces
 }
 
-// pack edits the spans and makes a batch of them. It needs no lock.
+// pack edits the spans and makes a batch of them, outside the processor's lock.
 func (p *parcel) pack() {
 	var converter pdataspan.Converter
+	var judged *round
 	for _, s := range p.spans {
-		converter.Apply(*s.edit, s.span)
+		if s.round != judged {
+			judged = s.round
+			judged.trace.judge()
+		}
+		converter.Apply(judged.edits[s.index], s.span)
 	}
 	if p.whole != nil {
 		p.batch = batchOfScopes(p.whole)

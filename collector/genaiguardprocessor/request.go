@@ -6,8 +6,6 @@ import (
 
 	"go.opentelemetry.io/collector/client"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-
-	"github.com/genaiguard/genaiguard"
 )
 
 // load is an amount of buffered data.
@@ -67,10 +65,11 @@ type heldSpan struct {
 	bytes    int
 }
 
-// settledSpan is a held span with its verdict.
+// settledSpan is a held span whose wait is over.
 type settledSpan struct {
 	heldSpan
-	edit *genaiguard.Edit
+	round *round
+	index int // of its edit
 }
 
 var sizer ptrace.ProtoMarshaler

@@ -41,22 +41,6 @@ var reasonNames = [reasonCount]string{"quiet", "never_quiet", "buffer_full", "me
 // never see: the next one would count them again.
 func (r reason) isLimit() bool { return r == bufferFull || r == memoryFull || r == traceTooLarge }
 
-// traceState is what is known of one GenAI trace.
-type traceState struct {
-	link  list.Link[traceState]
-	id    pcommon.TraceID
-	facts *genaiguard.Trace
-	spans int       // added to facts
-	until time.Time // the latest time on any of them
-
-	// waiting has one entry for each edit that facts.Settle will return.
-	waiting      []heldSpan
-	waitingSince time.Time
-	idleSince    time.Time
-	// restless means that spans came after idleSince, but that they do not extend the wait.
-	restless bool
-}
-
 // tracker groups spans by trace and decides when they are judged and when their
 // facts are dropped. It is not safe for concurrent use.
 type tracker struct {
@@ -99,6 +83,12 @@ func (k *tracker) open(id pcommon.TraceID) *traceState {
 
 // add gives s to its trace. If s must wait, the caller then calls hold.
 func (k *tracker) add(t *traceState, s *genaiguard.Span, now time.Time) (mustWait bool) {
+	if t.hadRound {
+		t.hadRound = false
+		t.judge()
+		// Judging has dropped the spans that came twice.
+		k.rememberedSpans, t.spans = k.rememberedSpans-t.spans+t.facts.Len(), t.facts.Len()
+	}
 	k.restoreAncestors(t, pcommon.SpanID(s.ParentID), now)
 	k.touch(t, now)
 	for _, at := range [...]time.Time{s.Start, s.End} {
@@ -199,16 +189,13 @@ func (k *tracker) settleAll(now time.Time) {
 }
 
 func (k *tracker) settle(t *traceState, why reason, now time.Time) {
-	edits := t.facts.Settle(why.isLimit())
+	round := t.closeRound(why.isLimit())
 	for i, s := range t.waiting {
 		if s.origin != nil && s.origin.request.outcome != refused {
-			k.buffer.release(settledSpan{s, &edits[i]})
+			k.buffer.release(settledSpan{s, round, i})
 			k.releasedSpans[why]++
 		}
 	}
-	// Settling has dropped the spans that came twice.
-	k.rememberedSpans, t.spans = k.rememberedSpans-t.spans+t.facts.Len(), t.facts.Len()
-
 	const maxSpareLists, maxSpareLength = 4096, 64
 	if len(k.spareLists) < maxSpareLists && cap(t.waiting) <= maxSpareLength {
 		clear(t.waiting)
@@ -222,6 +209,8 @@ func (k *tracker) forget(t *traceState, why reason, now time.Time) {
 	if len(t.waiting) > 0 {
 		k.settle(t, why, now)
 	}
+	t.judge()
+	t.facts = nil // spans that await delivery still point to t
 	t.link.Remove()
 	delete(k.traces, t.id)
 	k.rememberedSpans -= t.spans
