@@ -3,6 +3,7 @@ package tracefile
 import (
 	"errors"
 	"io"
+	"io/fs"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -30,10 +31,10 @@ func (g *gunzipper) Read(p []byte) (int, error) {
 		return 0, errGzipBomb
 	}
 	n, err := g.unpacked.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return n, errBrokenGzip
+	if _, fromDisk := errors.AsType[*fs.PathError](err); err == nil || fromDisk || errors.Is(err, io.EOF) {
+		return n, err
 	}
-	return n, err
+	return n, errBrokenGzip
 }
 
 type countingReader struct {
