@@ -26,12 +26,14 @@ type Span struct {
 	Failed bool
 	// Unsampled says that the span was recorded but will not be exported.
 	Unsampled bool
-	// RemoteUsage says what [WithRemoteUsage] says of a live span.
+	// RemoteUsage marks an echo of usage that another process exports.
 	RemoteUsage bool
 	Attributes  []attribute.KeyValue
 	Events      []sdktrace.Event
 	// Dropped says that the span lost attributes or events to a limit.
 	Dropped bool
+
+	sdk sdktrace.ReadOnlySpan // for WithRemoteUsage
 }
 
 // SpanOf converts an ended SDK span.
@@ -44,6 +46,7 @@ func SpanOf(span sdktrace.ReadOnlySpan) Span {
 		Failed: span.Status().Code == codes.Error, Unsampled: !self.IsSampled(),
 		Attributes: span.Attributes(), Events: span.Events(),
 		Dropped: span.DroppedAttributes() > 0 || span.DroppedEvents() > 0,
+		sdk:     span,
 	}
 }
 

@@ -82,6 +82,9 @@ func (t *Trace) Add(s Span) (waits bool) {
 		f := new(spanfacts.Facts)
 		f.Read(&spanfacts.Source{Name: s.Name, Attributes: s.Attributes, Events: s.Events, Dropped: s.Dropped})
 		f.Requests.Parse()
+		if c := t.auditor.config; c.remoteUsage != nil && s.sdk != nil && !f.Usage.IsZero() {
+			e.echoing = e.echoing || c.isRemoteEcho(s.sdk)
+		}
 		e.facts, e.failed, t.hasGenAI = f, e.failed || f.HasErrorType, true
 		e.waits = !f.Usage.IsZero() || f.Role == spanfacts.Tool && f.ID != "" || f.Rare != nil && f.Rare.InvalidKey != ""
 	}

@@ -1,8 +1,7 @@
 package genaiguard
 
 import (
-	"cmp"
-	"slices"
+	"container/heap"
 
 	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
@@ -11,39 +10,49 @@ import (
 // lend it what they have gathered so far. And what it leaves with becomes a
 // credit, which its late descendants use up.
 
+// unlentNodes is a heap of the open nodes whose books hold more than their
+// ancestors know, the last to begin on top.
+type unlentNodes []*node
+
+func (u unlentNodes) Len() int           { return len(u) }
+func (u unlentNodes) Less(i, k int) bool { return u[i].Data.tick > u[k].Data.tick }
+
+func (u unlentNodes) Swap(i, k int) {
+	u[i], u[k] = u[k], u[i]
+	u[i].Data.book.unlentAt, u[k].Data.book.unlentAt = i+1, k+1
+}
+
+func (u *unlentNodes) Push(item any) {
+	n := item.(*node)
+	*u = append(*u, n)
+	n.Data.book.unlentAt = len(*u)
+}
+
+func (u *unlentNodes) Pop() any {
+	last := len(*u) - 1
+	n := (*u)[last]
+	(*u)[last], *u, n.Data.book.unlentAt = nil, (*u)[:last], 0
+	return n
+}
+
 func (j *judge) markUnlent(n *node) {
-	if above, _ := n.Above(); above == nil || n.Closed() {
-		return
-	}
-	if b := j.bookOf(n); b.unlentAt == 0 {
-		j.calls.unlent = append(j.calls.unlent, n)
-		b.unlentAt = len(j.calls.unlent)
+	if above, _ := n.Above(); above != nil && !n.Closed() && j.bookOf(n).unlentAt == 0 {
+		heap.Push(&j.calls.unlent, n)
 	}
 }
 
 func (j *judge) unmarkUnlent(b *book) {
-	if b.unlentAt == 0 {
-		return
+	if b.unlentAt != 0 {
+		heap.Remove(&j.calls.unlent, b.unlentAt-1)
 	}
-	list := j.calls.unlent
-	last := len(list) - 1
-	list[last].Data.book.unlentAt = b.unlentAt
-	list[b.unlentAt-1], list[last] = list[last], nil
-	j.calls.unlent, b.unlentAt = list[:last], 0
 }
 
-// lendAll brings every open node's book up to date with all that is beneath it.
-// Going deepest first makes one pass enough for a chain.
-func (j *judge) lendAll() {
-	log := j.calls
-	slices.SortFunc(log.unlent, func(a, b *node) int { return cmp.Compare(a.Data.tick, b.Data.tick) })
-	for i, n := range log.unlent {
-		n.Data.book.unlentAt = i + 1
-	}
-	for len(log.unlent) > 0 {
-		n := log.unlent[len(log.unlent)-1]
+// lendTo brings top's book up to date with all that is beneath it. Descendants
+// begin after their ancestors, so going from the latest lends each node once.
+func (j *judge) lendTo(top *node) {
+	for unlent := &j.calls.unlent; len(*unlent) > 0 && (*unlent)[0].Data.tick > top.Data.tick; {
+		n := heap.Pop(unlent).(*node)
 		r, b := n.Data.record, n.Data.book
-		j.unmarkUnlent(b)
 
 		now := b.onTime
 		seenFromAbove(&now, r, n.Data.marks())
@@ -61,6 +70,8 @@ func (j *judge) lendAll() {
 		j.send(n, &change)
 	}
 }
+
+func (j *judge) hasCreditors() bool { return j.calls != nil && j.calls.creditors > 0 }
 
 func (j *judge) addCreditor(r *record) {
 	r.isCreditor = true
@@ -101,7 +112,8 @@ func (j *judge) noteEarlierRepair(n *node, r *record) {
 	if r.Rare == nil {
 		return
 	}
-	if keeper := r.twinKeeper(); keeper != 0 {
+	// Only for a keeper that is still known, whose entry is forgotten with it.
+	if keeper := r.twinKeeper(); keeper != 0 && j.tree.Find(keeper) != nil {
 		j.calls.twins.noteAbsorbed(keeper, r.scope)
 	}
 	if r.wasCredited() && j.calls.creditors > 0 {

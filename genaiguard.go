@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -21,6 +22,7 @@ type Processor struct {
 	limits  limits
 	shards  [shardCount]shard
 
+	created       time.Time
 	shutDown      atomic.Bool
 	stopObserving func() error
 }
@@ -32,7 +34,7 @@ var _ sdktrace.SpanProcessor = (*Processor)(nil)
 // the guard sees every span unrepaired.
 func New(next sdktrace.SpanProcessor, opts ...Option) *Processor {
 	c := usableConfig(opts)
-	p := &Processor{config: c, metrics: newMetrics(c)}
+	p := &Processor{config: c, metrics: newMetrics(c), created: time.Now()}
 	p.outlet.next, p.outlet.config, p.outlet.metrics = next, c, p.metrics
 	p.limits.init(c.maxSpans)
 	for i := range p.shards {
@@ -116,7 +118,6 @@ func (p *Processor) read(span sdktrace.ReadOnlySpan, self trace.SpanContext) *re
 		Events:     span.Events(),
 		Dropped:    span.DroppedAttributes() > 0 || span.DroppedEvents() > 0,
 	})
-	r.start.nanos, r.end.nanos = span.StartTime().UnixNano(), span.EndTime().UnixNano()
 	r.failed = r.Role == spanfacts.Model && (r.HasErrorType || span.Status().Code == codes.Error)
 	if p.config.remoteUsage != nil && r.isCarrier() {
 		r.remoteEcho = p.config.isRemoteEcho(span)

@@ -10,21 +10,20 @@ import (
 	"github.com/genaiguard/genaiguard/internal/list"
 )
 
-// holding is the part of a record that only a processor uses.
-type holding struct {
-	span     sdktrace.ReadOnlySpan // until it is passed on
-	traceID  trace.TraceID
-	trace    *liveTrace // while it is held
-	queue    list.Link[record]
-	deadline time.Time
-	serial   uint64 // its place among the held spans of all shards
+// heldSpan is a record's place among the spans that a shard holds.
+type heldSpan struct {
+	record   *record
+	trace    *liveTrace
+	link     list.Link[heldSpan]
+	deadline time.Duration // by shard.now
+	serial   uint64        // its place among the held spans of all shards
 }
 
 var recordPool = sync.Pool{New: func() any { return new(record) }}
 
 func newRecord(span sdktrace.ReadOnlySpan, self trace.SpanContext) *record {
 	r := recordPool.Get().(*record)
-	r.span, r.traceID, r.id, r.sampled = span, self.TraceID(), spanKey(self.SpanID()), self.IsSampled()
+	r.span, r.id, r.sampled = span, spanKey(self.SpanID()), self.IsSampled()
 	r.name, r.scope = span.Name(), span.InstrumentationScope().Name
 	return r
 }
@@ -44,17 +43,18 @@ func (s *shard) hold(t *liveTrace, r *record, d *delivery) (overLimit bool) {
 		return false
 	}
 	limits := &s.processor.limits
-	r.trace, r.queue.Item, r.deadline, r.serial = t, r, time.Now().Add(s.maxHold), limits.holds.Add(1)
+	h := &heldSpan{record: r, trace: t, deadline: s.now() + s.maxHold, serial: limits.holds.Add(1)}
+	r.held, h.link.Item = h, h
 	t.heldSpans++
-	s.held.MoveToBack(&r.queue)
-	s.wakeAt(r.deadline)
+	s.held.MoveToBack(&h.link)
+	s.wakeAt(h.deadline)
 	return limits.held.Add(1) > maxHeldSpans
 }
 
 func (s *shard) unhold(r *record) {
-	r.queue.Remove()
-	r.trace.heldSpans--
-	r.trace = nil
+	r.held.link.Remove()
+	r.held.trace.heldSpans--
+	r.held = nil
 	s.processor.limits.held.Add(-1)
 }
 
@@ -66,21 +66,26 @@ func (d *delivery) releaseEarly(t *liveTrace, r *record, why releaseReason) {
 }
 
 // releaseWhile releases the oldest held spans for as long as they are due.
-func (s *shard) releaseWhile(d *delivery, why releaseReason, due func(*record) bool) {
-	for r := s.held.First(); r != nil && due(r); r = s.held.First() {
-		d.releaseEarly(r.trace, r, why)
-		s.unhold(r)
+func (s *shard) releaseWhile(d *delivery, why releaseReason, due func(*heldSpan) bool) {
+	for h := s.held.First(); h != nil && due(h); h = s.held.First() {
+		d.releaseEarly(h.trace, h.record, why)
+		s.unhold(h.record)
+		s.charge(h.trace, h.trace.hasCreditors())
 	}
+	s.publish()
 	s.collect(d)
 }
 
+// now returns the age of the processor, plus one so that zero can mean "not set".
+func (s *shard) now() time.Duration { return time.Since(s.processor.created) + 1 }
+
 // wakeAt makes sure that expire runs by the given time.
-func (s *shard) wakeAt(due time.Time) {
+func (s *shard) wakeAt(due time.Duration) {
 	switch {
 	case s.timer == nil:
-		s.timer = time.AfterFunc(time.Until(due), s.expire)
-	case s.timerDue.IsZero() || due.Before(s.timerDue):
-		s.timer.Reset(time.Until(due))
+		s.timer = time.AfterFunc(due-s.now(), s.expire)
+	case s.timerDue == 0 || due < s.timerDue:
+		s.timer.Reset(due - s.now())
 	default:
 		return
 	}
@@ -88,22 +93,22 @@ func (s *shard) wakeAt(due time.Time) {
 }
 
 func (s *shard) expire() {
-	d := s.takeExpired(time.Now())
+	d := s.takeExpired()
 	s.processor.outlet.deliver(&d)
 }
 
-func (s *shard) takeExpired(now time.Time) (d delivery) {
+func (s *shard) takeExpired() (d delivery) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.timerDue = time.Time{}
-	s.releaseWhile(&d, releasedByTimeout, func(r *record) bool { return !r.deadline.After(now) })
-	if r := s.held.First(); r != nil {
-		s.wakeAt(r.deadline)
+	now := s.now()
+	s.timerDue = 0
+	s.releaseWhile(&d, releasedByTimeout, func(h *heldSpan) bool { return h.deadline <= now })
+	if h := s.held.First(); h != nil {
+		s.wakeAt(h.deadline)
 	}
 	for t := s.remembered.First(); t != nil; t = s.remembered.First() {
-		if t.expires.After(now) {
-			// Nothing waits on these, so let some gather.
-			s.wakeAt(t.expires.Add(s.maxHold / 32))
+		if t.expires > now {
+			s.wakeAt(t.expires + s.maxHold/32) // nothing waits on these, so let some gather
 			break
 		}
 		s.drop(t)

@@ -85,8 +85,10 @@ func isSeparateCall(r *record, own tokens, s situation) bool {
 // running total, an unbilled retry, a local estimate or a sum of sums.
 func divideExcess(r *record, accounting Accounting, own, counted tokens, s situation) {
 	gap := accounting == Remainder || s.beneath.has(signGap) || own.Bare > 0 && r.Usage.Bare == 0
+	// A total that cannot hold the delegated tokens is waiting for its open calls.
+	awaitsCalls := s.genAIOpen && !counted.Less(r.Usage).IsZero()
 	explained := counted
-	if gap && accounting != RootOnly {
+	if (gap || awaitsCalls) && accounting != RootOnly {
 		explained = own
 	}
 	if r.Usage.Bare > 0 {
@@ -97,6 +99,9 @@ func divideExcess(r *record, accounting Accounting, own, counted tokens, s situa
 	innerLayerMissedPart := r.Role.IsCall() || r.Role == spanfacts.Tool
 	outputCutShort := r.Usage.Bare == 0 && r.Usage.In == own.In && r.Usage.Out*10 > own.Out*11
 	switch {
+	case r.excess.IsZero() && s.beneath.has(signGap) && (s.beneath.has(signNested) || own != s.beneath.own):
+		// If the total leaves out the nested calls, it may hold the unreported one.
+		r.flagAmbiguous(causeHiddenGap)
 	case r.excess.IsZero():
 		r.flagDoubleCounted(causeCovered)
 	case s.early:
@@ -218,7 +223,7 @@ func contribute(t *tally, r *record, silence bool) {
 		set(signGap, !r.Role.IsCall())
 		set(signUnidentified, r.Role != spanfacts.Model || r.ID == "")
 		set(signNotEmbedding, r.Role != spanfacts.Embedding)
-		set(signGone, r.left && r.Role != spanfacts.Embedding && !r.keep.IsZero())
+		set(signGone, r.left && r.Role != spanfacts.Embedding && r.counted != r.credited)
 	}
 	if r.Role == spanfacts.Embedding || r.Role == spanfacts.Agent {
 		t.cross(markDelegates)
@@ -234,9 +239,6 @@ func delegates(role spanfacts.Role, carried bool) bool {
 func cover(t *tally, carrier *record) {
 	t.nearest, t.witness = tokens{}, spanRef{}
 	t.signs &^= signCredited
-	if carrier.left {
-		t.signs &^= signGone
-	}
 	if carrier.Role == spanfacts.Model {
 		t.signs &^= signGap // an inner layer's silence: this span reports the call
 	}

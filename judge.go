@@ -14,7 +14,8 @@ type (
 const (
 	markDelegates pathMarks = 1 << iota
 	markTool
-	markAgentOrModel
+	markAgent
+	markModel
 	markHiddenAgent // an agent without model spans that did not say so when it began
 )
 
@@ -67,11 +68,14 @@ type judge struct {
 	tree  spantree.Tree[branch]
 	calls *callLog // nil until the trace shows a GenAI span
 	root  *node    // while the trace's only local root is open
-	tick  uint64
+	// firstAgent is kept from trace to trace, which saves most an allocation.
+	firstAgent *agentScope
+	tick       uint64
 
 	suspects      int32
 	lastStrayCall uint64 // the tick of the latest stray span with usage
 	sawRoot       bool
+	sawAgent      bool
 	sawUsage      bool
 	sawUnseen     bool // a span had children that never came by
 	forgot        bool // some of the trace's past is lost
@@ -90,10 +94,9 @@ const (
 
 // callLog is the part of a judge that only GenAI traces need.
 type callLog struct {
-	tools toolLog
-	twins twinLog
-	// unlent lists the open nodes whose books hold more than their ancestors know.
-	unlent []*node
+	tools  toolLog
+	twins  twinLog
+	unlent unlentNodes
 	// The numbers of open carriers that wait for a verdict, and that left with
 	// credit. The epoch changes when either rises.
 	heldCarriers, creditors int32
@@ -149,7 +152,7 @@ func (j *judge) begin(id uint64, parent *node, kind parentage, role spanfacts.Ro
 	if role != spanfacts.Plain {
 		j.announce(n)
 		if role == spanfacts.Agent {
-			b.agent = j.log().tools.newAgent()
+			b.agent = j.newAgent()
 		}
 	}
 	return n
@@ -287,8 +290,10 @@ func (b *branch) marks() (marks pathMarks) {
 	switch b.role {
 	case spanfacts.Tool:
 		marks |= markTool
-	case spanfacts.Agent, spanfacts.Model:
-		marks |= markAgentOrModel
+	case spanfacts.Agent:
+		marks |= markAgent
+	case spanfacts.Model:
+		marks |= markModel
 	}
 	if b.hiddenAgent {
 		marks |= markHiddenAgent
@@ -322,7 +327,7 @@ func (j *judge) decide(n *node, r *record, early bool) {
 func (j *judge) decideUsage(n *node, r *record, early bool) {
 	b := &n.Data
 	if early && n.Pending() > 0 {
-		j.lendAll()
+		j.lendTo(n)
 	}
 	var scratch tally
 	s := situation{beneath: b.book.partOf(r, &scratch), early: early, genAIBeneath: b.genAIBeneath}
@@ -379,8 +384,7 @@ func (j *judge) release(r *record) {
 	if r.awaitsID {
 		j.concludeID(r, j.idSoFar(r))
 	}
-	// Held spans are what keeps replies cheap to remember.
-	j.parseReplies()
+	j.parseAndTrim() // the trace may linger for long
 }
 
 func (j *judge) readyIfDone(r *record) {
@@ -437,11 +441,11 @@ func (j *judge) reset() {
 		log.heldCarriers, log.creditors = 0, 0
 	}
 	j.root, j.tick, j.suspects, j.lastStrayCall = nil, 0, 0, 0
-	j.sawRoot, j.sawUsage, j.sawUnseen, j.forgot = false, false, false, false
+	j.sawRoot, j.sawAgent, j.sawUsage, j.sawUnseen, j.forgot = false, false, false, false, false
 }
 
 // emptied returns an empty slice that reuses s only if s is small.
-func emptied[T any](s []T) []T {
+func emptied[S ~[]T, T any](s S) S {
 	const maxReused = 16
 	if cap(s) > maxReused {
 		return nil

@@ -72,6 +72,19 @@ func (s *shard) publishSteps() (overLimit bool) {
 	return false
 }
 
+// charge brings the shard's share up to date with a trace. One that lingers, for
+// a worker or for a leaked span, pays for its logs as if they were ended spans.
+func (s *shard) charge(t *liveTrace, lingers bool) {
+	const logWeight = 8
+	open, closed := int32(t.tree.Open()), int32(t.tree.Closed())
+	if lingers {
+		closed += logWeight
+	}
+	s.share.open += int(open - t.chargedOpen)
+	s.share.closed += int(closed - t.chargedClosed)
+	t.chargedOpen, t.chargedClosed = open, closed
+}
+
 // shed forgets some ended spans: a remembered trace if there is one, or else the
 // past of the longest idle trace. It reports whether it found any to forget.
 func (s *shard) shed() bool {
@@ -83,8 +96,8 @@ func (s *shard) shed() bool {
 	if t == s.active.Last() {
 		return false
 	}
-	s.share.closed -= t.tree.Closed()
 	t.shrink()
+	s.charge(t, false)
 	s.dormant.MoveToBack(&t.link)
 	return true
 }
@@ -128,8 +141,8 @@ func (p *Processor) oldestShard(age func(*shard) uint64) (oldest *shard, since u
 }
 
 func (s *shard) oldestHold() uint64 {
-	if r := s.held.First(); r != nil {
-		return r.serial
+	if h := s.held.First(); h != nil {
+		return h.serial
 	}
 	return never
 }
@@ -152,7 +165,7 @@ func (s *shard) releaseOldest() (d delivery) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	oldest := s.held.First()
-	s.releaseWhile(&d, releasedByLimit, func(r *record) bool { return r == oldest })
+	s.releaseWhile(&d, releasedByLimit, func(h *heldSpan) bool { return h == oldest })
 	return d
 }
 
@@ -163,9 +176,9 @@ func (s *shard) evict(lastUsed uint64) (d delivery) {
 	l := &s.processor.limits
 	for t := s.idlestTrace(); t != nil && t.lastUsed <= lastUsed && l.open.Load() > l.maxOpen; t = s.idlestTrace() {
 		if t.heldSpans > 0 {
-			for r := range s.held.All {
-				if r.trace == t {
-					d.releaseEarly(t, r, releasedByLimit)
+			for h := range s.held.All {
+				if h.trace == t {
+					d.releaseEarly(t, h.record, releasedByLimit)
 				}
 			}
 		}

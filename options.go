@@ -149,7 +149,8 @@ func WithAggregatePrefix(prefix string) Option {
 // WithRemoteUsage marks spans that echo usage which another process exports,
 // such as a client span that copies a remote agent's total. They are stripped
 // although nothing is beneath them. The function is asked about ended spans that
-// carry usage, outside every lock. For [Audit], set [Span.RemoteUsage] instead.
+// carry usage, outside every lock. [Audit] asks it about spans from [SpanOf]; on
+// others, set [Span.RemoteUsage].
 func WithRemoteUsage(isEcho func(sdktrace.ReadOnlySpan) bool) Option {
 	return func(c *config) error {
 		c.remoteUsage = isEcho

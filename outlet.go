@@ -117,13 +117,14 @@ func (o *outlet) countLimits(d *delivery) {
 // applyVerdict returns the span to pass on, or nil, and adds the violations that
 // someone will read.
 func (o *outlet) applyVerdict(r *record, span sdktrace.ReadOnlySpan, violations []Violation) (sdktrace.ReadOnlySpan, []Violation) {
-	edit := r.edit(o.config, r.traceID)
+	traceID := span.SpanContext().TraceID()
+	edit := r.edit(o.config, traceID)
 	for rule := range edit.flags.all {
 		rejected := o.config.rulesBy[Reject].has(rule)
 		if o.config.handler == nil && !rejected && (o.logged[rule].Load() || o.logged[rule].Swap(true)) {
 			continue
 		}
-		v := r.violation(rule, o.config, r.traceID)
+		v := r.violation(rule, o.config, traceID)
 		if violations = append(violations, v); rejected {
 			o.noteRejection(v)
 		}

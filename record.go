@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/genaiguard/genaiguard/internal/spanfacts"
@@ -49,28 +50,28 @@ type record struct {
 	spanRef
 	scope      string
 	start, end instant
-	sampled    bool
-	failed     bool
-	remoteEcho bool
-	loss       cause    // why spans beneath it may be missing, if they may
-	knowsMore  bool     // on a root: spans ended after it, which an earlier guard missed
-	absorbed   []string // scopes whose twin of this call is stripped already
-
 	verdict
 	evidence
 
-	node         *node
-	awaitsUsage  bool
-	awaitsID     bool
-	left         bool // judged in an earlier round; the verdict stands
-	isCreditor   bool
-	retained     bool // the judge may still point to it once it is ready
-	endOrder     uint64
-	waitingSince uint64 // tick at which it began to wait for suspects
+	node      *node
+	nextReady *record
+	endOrder  uint64 // the tick of its end
+	// For a tool span: the tick at which it began to wait, and for how many spans still.
+	waitingSince uint64
 	suspectsLeft int32
-	nextReady    *record
 
-	holding
+	sampled, failed, remoteEcho bool
+	awaitsUsage, awaitsID       bool
+	isCreditor                  bool
+	retained                    bool  // the judge may still point to it once it is ready
+	left                        bool  // judged in an earlier round; the verdict stands
+	knowsMore                   bool  // spans ended after this root, which an earlier guard missed
+	cause, doubt                cause // of a double count, and of an ambiguity
+	loss                        cause // why spans beneath it may be missing, if they may
+
+	// For a processor only.
+	span sdktrace.ReadOnlySpan // until it is passed on
+	held *heldSpan
 }
 
 // verdict is what the rules decided for a span.
@@ -97,10 +98,9 @@ type verdict struct {
 
 // evidence is what a violation's message says.
 type evidence struct {
-	cause, doubt cause // of a double count, and of an ambiguity
-	beneath      tokens
-	witness      spanRef
-	askedAs      string // the id under which a model asked for this tool
+	beneath tokens
+	witness spanRef
+	askedAs string // the id under which a model asked for this tool
 }
 
 // summary is the value of genaiguard.trace.accounting.

@@ -272,10 +272,7 @@ func (p *replay) restoreEarlierRounds() {
 	for i := range p.records {
 		r := &p.records[i]
 		if keeper := r.twinKeeper(); keeper != 0 {
-			if at := p.byID.Get(keeper); at > 0 && p.spans[at-1].record != nil {
-				kept := p.spans[at-1].record
-				kept.absorbed = append(kept.absorbed, r.scope)
-			}
+			j.calls.twins.noteAbsorbed(keeper, r.scope)
 		}
 	}
 	for _, i := range p.ends {

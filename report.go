@@ -112,7 +112,9 @@ func (t *Totals) addSpan(span *SpanReport, r *record, agent string) {
 	if doubtedEarlier || r.broken.has(UsageAmbiguous) {
 		t.Ambiguous, t.Unattributed = true, t.Unattributed.plus(usageOf(excess))
 		if low = (tokens{}); r.keep.IsZero() {
-			high = excess
+			if high = excess; r.doubt == causeHiddenGap {
+				high = r.Usage
+			}
 		}
 	}
 	t.Low, t.High = t.Low.plus(usageOf(low)), t.High.plus(usageOf(high))

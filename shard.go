@@ -34,9 +34,22 @@ type liveTrace struct {
 	id trace.TraceID
 	judge
 	link      list.Link[liveTrace]
-	lastUsed  uint64    // by limits.clock
-	expires   time.Time // while it is remembered
+	lastUsed  uint64 // by limits.clock
+	epoch     time.Time
+	expires   time.Duration // while it is remembered
 	heldSpans int32
+	// What the shard's share includes for it.
+	chargedOpen, chargedClosed int32
+}
+
+// sinceEpoch puts a trace's timestamps on one scale. It uses the monotonic clock
+// where they have it: by the wall clock a child can seem to begin after a parent
+// that it is part of has ended.
+func (t *liveTrace) sinceEpoch(at time.Time) int64 {
+	if t.epoch.IsZero() {
+		t.epoch = at
+	}
+	return int64(at.Sub(t.epoch))
 }
 
 // shard follows some of a processor's traces, under a lock of its own.
@@ -52,12 +65,12 @@ type shard struct {
 
 	workspace
 	processor *Processor
-	held      list.List[record]
+	held      list.List[heldSpan]
 	draining  []*passage
 	spare     []*liveTrace
 	mostSeen  int // traces at once
 	timer     *time.Timer
-	timerDue  time.Time
+	timerDue  time.Duration
 	evicted   bool
 	_         [64]byte // keeps neighbours off its cache lines
 }
@@ -107,10 +120,10 @@ func (s *shard) add(id trace.TraceID) *liveTrace {
 // drop forgets a trace, which must hold no span.
 func (s *shard) drop(t *liveTrace) {
 	const maxSpare, smallMap = 4, 64
-	s.share.open -= t.tree.Open()
-	s.share.closed -= t.tree.Closed()
 	t.link.Remove()
 	t.reset()
+	s.charge(t, false)
+	t.epoch = time.Time{}
 	delete(s.traces, t.id)
 	if len(s.traces) == 0 && s.mostSeen > smallMap {
 		s.traces, s.mostSeen = nil, 0 // a map never shrinks by itself
@@ -135,7 +148,7 @@ func (s *shard) begin(traceID trace.TraceID, id, parentID uint64, kind parentage
 		parent = t.tree.Find(parentID)
 	}
 	t.begin(id, parent, kind, role)
-	s.share.open++
+	s.charge(t, t.hasCreditors())
 	return s.publish()
 }
 
@@ -154,24 +167,26 @@ func (s *shard) end(traceID trace.TraceID, id uint64, span sdktrace.ReadOnlySpan
 		return s.endUntracked(t, span, r), false
 	}
 
-	openBefore, closedBefore := t.tree.Open(), t.tree.Closed()
 	if r == nil && n.Data.root && n.Data.genAIBeneath {
 		r = newRecord(span, span.SpanContext())
 	}
 	if r == nil {
 		t.endPlain(n, children)
 		d.plain = span
-	} else if t.end(n, r, children); r.isWaiting() {
-		overLimit = s.hold(t, r, &d)
+	} else {
+		r.start.nanos, r.end.nanos = t.sinceEpoch(span.StartTime()), t.sinceEpoch(span.EndTime())
+		if t.end(n, r, children); r.isWaiting() {
+			overLimit = s.hold(t, r, &d)
+		}
 	}
 	s.collect(&d)
 	for t.tree.Closed() > maxClosedSpans {
 		t.forgetOldest()
 	}
-	s.share.open += t.tree.Open() - openBefore
-	s.share.closed += t.tree.Closed() - closedBefore
 	if t.tree.Open() == 0 {
 		s.retire(t)
+	} else {
+		s.charge(t, t.hasCreditors())
 	}
 	return d, s.publish() || overLimit
 }
@@ -197,8 +212,9 @@ func (s *shard) retire(t *liveTrace) {
 		s.drop(t)
 		return
 	}
-	t.expires = time.Now().Add(s.maxHold)
+	t.expires = s.now() + s.maxHold
 	s.remembered.MoveToBack(&t.link)
+	s.charge(t, true)
 	s.wakeAt(t.expires)
 }
 
@@ -207,7 +223,7 @@ func (s *shard) collect(d *delivery) {
 	if s.firstReady != nil {
 		d.judged = s.takeReady()
 		for r := d.judged; r != nil; r = r.nextReady {
-			if r.queue.Listed() {
+			if r.held != nil {
 				s.unhold(r)
 			}
 		}
@@ -223,7 +239,7 @@ func (s *shard) drain(to phase) (d delivery, passages []*passage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.phase = max(s.phase, to)
-	s.releaseWhile(&d, releasedByFlush, func(*record) bool { return true })
+	s.releaseWhile(&d, releasedByFlush, func(*heldSpan) bool { return true })
 	if to == closed {
 		for _, t := range s.traces {
 			s.drop(t)

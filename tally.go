@@ -27,6 +27,7 @@ const (
 	signGap          signs = 1 << iota // an own call went unreported
 	signUnidentified                   // own tokens come without a response id
 	signNotEmbedding                   // not all that is counted is embeddings
+	signNested                         // own includes the calls of a sub-agent or a tool
 	signCost
 	signEcho     // usage that another process exports
 	signCredited // an earlier guard settled the nearest carrier above by credit
@@ -73,7 +74,9 @@ func (t *tally) negated() tally {
 func (t *tally) cross(marks pathMarks) {
 	if marks&markDelegates != 0 {
 		t.delegated, t.own, t.twinned = t.counted(), tokens{}, tokens{}
-		t.signs &^= signGap | signUnidentified
+		t.signs &^= signGap | signUnidentified | signNested
+	} else if marks&(markTool|markAgent) != 0 && !t.own.IsZero() {
+		t.signs |= signNested
 	}
 	if marks&markTool != 0 {
 		t.signs &^= signGone

@@ -128,7 +128,7 @@ func repeatsInnerTool(n *node, r *record) bool {
 func (j *judge) handUpTools(n *node, own pathMarks) {
 	const maxInnerTools = 64
 	above, between := n.Above()
-	if (own|between|above.Data.marks())&markAgentOrModel != 0 {
+	if (own|between|above.Data.marks())&(markAgent|markModel) != 0 {
 		return
 	}
 	add := func(key toolKey) {

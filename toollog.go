@@ -62,8 +62,6 @@ type toolLog struct {
 
 	firstCall      instant // of any model call
 	noAgent        agentScope
-	firstAgent     agentScope // saves most traces an allocation
-	hasAgent       bool
 	size           int // entries since the last forgetting
 	unanswered     int
 	halved, forgot bool
@@ -74,17 +72,19 @@ func (l *toolLog) reset() {
 	l.olderIDs.Clear()
 	l.asks.Clear()
 	l.toolWaits = toolWaits{waiting: emptied(l.waiting), woken: emptied(l.woken)}
-	l.firstCall, l.noAgent, l.firstAgent = instant{}, agentScope{}, agentScope{}
-	l.hasAgent, l.size, l.unanswered, l.halved, l.forgot = false, 0, 0, false, false
+	l.firstCall, l.noAgent = instant{}, agentScope{}
+	l.size, l.unanswered, l.halved, l.forgot = 0, 0, false, false
 }
 
-func (l *toolLog) newAgent() *agentScope {
-	agent := &l.firstAgent
-	if l.hasAgent {
-		agent = new(agentScope)
+func (j *judge) newAgent() *agentScope {
+	if j.sawAgent {
+		return &agentScope{live: true}
 	}
-	l.hasAgent, agent.live = true, true
-	return agent
+	if j.sawAgent = true; j.firstAgent == nil {
+		j.firstAgent = new(agentScope)
+	}
+	*j.firstAgent = agentScope{live: true}
+	return j.firstAgent
 }
 
 func (l *toolLog) scopeOf(n *node) *agentScope {
@@ -190,10 +190,16 @@ func (j *judge) learn(call *reply) {
 
 func (j *judge) parseReplies() {
 	for i := range j.calls.tools.replies {
-		call := j.calls.tools.replies[i] // a copy, since dropReplies needs the length
-		j.learn(&call)
+		call := &j.calls.tools.replies[i]
+		j.unparsedBytes -= call.requests.Unparsed.Len()
+		j.learn(call)
 	}
 	j.dropReplies()
+}
+
+func (j *judge) parseAndTrim() {
+	j.parseReplies()
+	j.calls.tools.replies = nil
 }
 
 func (j *judge) dropReplies() {
@@ -274,7 +280,7 @@ func (j *judge) expectsWorker() bool {
 	}
 	l := &j.calls.tools
 	if l.unanswered > 0 || slices.ContainsFunc(l.replies, func(call reply) bool { return call.unanswered > 0 }) {
-		j.parseReplies()
+		j.parseAndTrim()
 	}
 	return l.unanswered > 0
 }
@@ -288,12 +294,16 @@ func (j *judge) shrink() {
 	if j.calls == nil {
 		return
 	}
-	j.parseReplies()
-	if twins := &j.calls.twins; len(twins.candidates) > few {
+	j.parseAndTrim()
+	twins := &j.calls.twins
+	abandoned := j.hasCreditors() // a span has given up waiting here
+	if abandoned || j.suspects+j.calls.heldCarriers == 0 {
+		twins.forgetAllBut(0)
+	} else {
 		twins.forgetAllBut(few)
-		twins.candidates = slices.Clone(twins.candidates)
 	}
-	if l := &j.calls.tools; l.size > 4*few || l.halved {
+	twins.candidates = append([]twinCandidate(nil), twins.candidates...)
+	if l := &j.calls.tools; l.size > 4*few || l.halved || abandoned && l.size > 0 {
 		l.forgetOlder()
 		l.forgetOlder()
 	}

@@ -111,8 +111,9 @@ func (j *judge) noteNewCall(agent *agentScope) {
 }
 
 func (j *judge) endAgent(agent *agentScope) {
-	agent.live = false
-	j.calls.tools.wake(agent)
+	if agent.live = false; j.calls != nil {
+		j.calls.tools.wake(agent)
+	}
 }
 
 func (w *toolWaits) wake(agent *agentScope) {

@@ -19,13 +19,14 @@ type twinCandidate struct {
 	latestEnd instant
 	spanRef
 	responseID, scope, requestModel string
-	absorbed                        []string // scopes
 	role                            spanfacts.Role
 	hasCost                         bool
 }
 
 type twinLog struct {
 	candidates []twinCandidate
+	// absorbed lists, by the span that kept the tokens, the scopes of its stripped twins.
+	absorbed map[uint64][]string
 	// forgottenEnd is the latest end among the candidates that were dropped.
 	forgottenEnd instant
 	firstScope   string
@@ -39,16 +40,16 @@ func (l *twinLog) add(r *record) {
 		l.forgetAllBut(maxTwinCandidates / 2)
 	}
 	latest := r.end
-	if n := len(l.candidates); n == 0 {
+	if n := len(l.candidates); n == 0 && !l.forgottenEnd.isSet() {
 		l.firstScope = r.scope
-	} else if previous := l.candidates[n-1].latestEnd; latest.before(previous) {
-		latest = previous
+	} else if n > 0 && latest.before(l.candidates[n-1].latestEnd) {
+		latest = l.candidates[n-1].latestEnd
 	}
 	l.manyScopes = l.manyScopes || r.scope != l.firstScope
 	l.candidates = append(l.candidates, twinCandidate{})
 	c := &l.candidates[len(l.candidates)-1]
 	c.usage, c.start, c.end, c.latestEnd, c.spanRef = r.Usage, r.start, r.end, latest, r.spanRef
-	c.responseID, c.scope, c.absorbed, c.role, c.hasCost = r.ID, r.scope, r.absorbed, r.Role, r.HasCost
+	c.responseID, c.scope, c.role, c.hasCost = r.ID, r.scope, r.Role, r.HasCost
 	if r.HasRequestModel {
 		c.requestModel = r.Model
 	}
@@ -56,7 +57,12 @@ func (l *twinLog) add(r *record) {
 
 func (l *twinLog) forgetAllBut(keep int) {
 	if drop := len(l.candidates) - keep; drop > 0 {
-		l.forgottenEnd = l.candidates[drop-1].latestEnd
+		if end := l.candidates[drop-1].latestEnd; !l.forgottenEnd.isSet() || l.forgottenEnd.before(end) {
+			l.forgottenEnd = end
+		}
+		for i := range drop {
+			delete(l.absorbed, l.candidates[i].id)
+		}
 		l.candidates = slices.Delete(l.candidates, 0, drop)
 	}
 }
@@ -90,12 +96,16 @@ func (l *twinLog) mayHaveForgotten(r *record) bool {
 }
 
 func (l *twinLog) noteAbsorbed(keeper uint64, scope string) {
-	for i := len(l.candidates) - 1; i >= 0; i-- {
-		if c := &l.candidates[i]; c.id == keeper {
-			c.absorbed = append(c.absorbed, scope)
-			return
-		}
+	if l.absorbed == nil {
+		l.absorbed = map[uint64][]string{}
 	}
+	if !l.hasAbsorbed(keeper, scope) {
+		l.absorbed[keeper] = append(l.absorbed[keeper], scope)
+	}
+}
+
+func (l *twinLog) hasAbsorbed(keeper uint64, scope string) bool {
+	return slices.Contains(l.absorbed[keeper], scope)
 }
 
 // pairTwin strips r if an earlier call is its twin, and returns that call's node
@@ -105,7 +115,7 @@ func (j *judge) pairTwin(n *node, r *record) *node {
 	possible := r.ID != "" || l.manyScopes || r.scope != l.firstScope
 	if possible && r.keep == r.Usage && !r.settledEarlier() {
 		if twin := j.findTwin(n, r); twin != nil {
-			twin.absorbed = append(twin.absorbed, r.scope)
+			l.noteAbsorbed(twin.id, r.scope)
 			r.keep, r.duplicateOf, r.witness = tokens{}, twin.id, twin.spanRef
 			r.movesCost = r.movesCost || twin.hasCost
 			r.broken.add(UsageDuplicateCall)
@@ -120,11 +130,12 @@ func (j *judge) pairTwin(n *node, r *record) *node {
 // findTwin prefers the same response id, and then the candidate that ended
 // first, which leaves the most for later calls to pair with.
 func (j *judge) findTwin(n *node, r *record) (best *twinCandidate) {
-	candidates := j.calls.twins.overlapping(r)
+	l := &j.calls.twins
+	candidates := l.overlapping(r)
 	for i := range candidates {
 		c := &candidates[i]
 		if c.usage != r.Usage || !areTwins(c, r) || !c.start.before(r.end) || !r.start.before(c.end) ||
-			slices.Contains(c.absorbed, r.scope) || slices.Contains(r.absorbed, c.scope) {
+			l.hasAbsorbed(c.id, r.scope) || l.hasAbsorbed(r.id, c.scope) {
 			continue
 		}
 		sameResponse := r.ID != "" && c.responseID == r.ID

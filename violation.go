@@ -53,6 +53,7 @@ const (
 	causeNoOwnCalls
 	causeExcessKept
 	causeExcessDropped
+	causeHiddenGap
 	causeEarly
 	causeForgotten
 	causeLostAncestry
@@ -129,6 +130,8 @@ func (r *record) explainDoubt() (detail, cure string) {
 		return unexplained + " are counted as an unreported call", traceEveryCall
 	case causeExcessDropped:
 		return unexplained + " are not counted", traceEveryCall
+	case causeHiddenGap:
+		return r.againstBeneath() + "; it may include a call that reports nothing, which is then not counted", traceEveryCall
 	case causeEarly:
 		return " and had to leave before the spans beneath it were all known",
 			"End the spans beneath it first, flush after they have ended, or raise the limit on holding."

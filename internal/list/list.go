@@ -10,9 +10,6 @@ type Link[T any] struct {
 	list       *List[T]
 }
 
-// Listed reports whether the item is in a list.
-func (l *Link[T]) Listed() bool { return l.list != nil }
-
 // Remove takes the item out of its list, if it is in one.
 func (l *Link[T]) Remove() {
 	if l.list == nil {

@@ -1,0 +1,5 @@
+//go:build !race
+
+package genaiguard_test
+
+const raceEnabled = false
