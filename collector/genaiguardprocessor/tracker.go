@@ -126,7 +126,7 @@ func (k *tracker) remember(t *traceState, s *genaiguard.Span) (mustWait bool) {
 // touch restarts the trace's idle time, unless that would hold a span too long.
 func (k *tracker) touch(t *traceState, now time.Time) {
 	switch {
-	case t.link.Listed() && t.idleSince.Equal(now):
+	case t.idleSince.Equal(now):
 	case len(t.waiting) == 0:
 		t.idleSince = now
 		k.settled.MoveToBack(&t.link)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
@@ -57,7 +58,8 @@ func TestSpanHasWhatTheGuardReads(t *testing.T) {
 	}
 	var c pdataspan.Converter
 	c.Span(s, "the buffers are reused")
-	if diff := cmp.Diff(want, c.Span(s, "library"), cmp.Comparer(func(a, b attribute.Value) bool { return a == b })); diff != "" {
+	options := cmp.Options{cmpopts.EquateComparable(attribute.Value{}), cmpopts.IgnoreUnexported(genaiguard.Span{})}
+	if diff := cmp.Diff(want, c.Span(s, "library"), options); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
