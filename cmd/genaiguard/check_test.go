@@ -36,6 +36,7 @@ func TestExitCodes(t *testing.T) {
 		{"check " + clean, exitClean, "No violations in 1 trace"},
 		{"check " + doubled + " --action usage_double_counted=ignore", exitClean, "2.00x"},
 		{"check --action usage_missing=flag,tool_call_id_unverified=flag " + clean, exitFaults, "tool_call_id_unverified"},
+		{"check -format json -traces=1 " + clean, exitClean, `"clean": true`},
 		{"check --accounting root_only " + doubled, exitFaults, "2 violations"},
 		{"check ../../testdata/shapes/mixed-root-and-children.json", exitFaults, "The total is ambiguous"},
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/genaiguard/genaiguard"
 	"github.com/genaiguard/genaiguard/cmd/genaiguard/internal/tracefile"
+	"github.com/genaiguard/genaiguard/internal/render"
 )
 
 const fixHelp = `Usage: genaiguard fix [flags] [FILE|DIR|-]...
@@ -85,7 +86,7 @@ func summariseFix(c console, f *findings, withheld int, destination string) {
 	if f.GenAISpans == 0 {
 		c.notef("%s", f.noGenAI())
 	} else {
-		c.notef("found %s; the plain sum was %v, and %v count", plural(f.violationCount, "violation"), f.PlainSum, f.Counted)
+		c.notef("the input had %s: plain sum %s, counted %s", plural(f.violationCount, "violation"), render.Tokens(f.PlainSum), render.Tokens(f.Counted))
 	}
 	if withheld > 0 {
 		c.notef("left out %s that broke a rule whose action is reject", plural(withheld, "span"))

@@ -78,9 +78,21 @@ func (f *commandFlags) choice(name, usage string, words ...string) *string {
 	return chosen
 }
 
+// withTwoDashes takes Go's way of writing a flag too. Otherwise -output would name the file "utput".
+func (f *commandFlags) withTwoDashes(args []string) []string {
+	args = slices.Clone(args)
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		name, _, _ := strings.Cut(args[i], "=")
+		if name, ok := strings.CutPrefix(name, "-"); ok && f.Lookup(name) != nil {
+			args[i] = "-" + args[i]
+		}
+	}
+	return args
+}
+
 // parse returns the auditor that the flags describe, and the inputs that the arguments name.
 func (f *commandFlags) parse(args []string, c console) (*genaiguard.Auditor, []*input, error) {
-	if err := f.Parse(args); err != nil {
+	if err := f.Parse(f.withTwoDashes(args)); err != nil {
 		return nil, nil, err
 	}
 	auditor, err := genaiguard.NewAuditor(f.options...)

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -23,8 +24,8 @@ type jaegerSpan struct {
 	ParentSpanID  string            `json:"parentSpanID"`
 	OperationName string            `json:"operationName"`
 	References    []jaegerReference `json:"references"`
-	StartTime     uint64            `json:"startTime"` // microseconds, as all its times
-	Duration      uint64            `json:"duration"`
+	StartTime     jaegerTime        `json:"startTime"`
+	Duration      jaegerTime        `json:"duration"`
 	Tags          jaegerTags        `json:"tags"`
 	Logs          []jaegerLog       `json:"logs"`
 	ProcessID     string            `json:"processID"`
@@ -37,7 +38,7 @@ type jaegerReference struct {
 }
 
 type jaegerLog struct {
-	Timestamp uint64     `json:"timestamp"`
+	Timestamp jaegerTime `json:"timestamp"`
 	Fields    jaegerTags `json:"fields"`
 }
 
@@ -48,6 +49,7 @@ type jaegerProcess struct {
 
 var (
 	errJaegerField = errors.New(`a value has the wrong type for a Jaeger download, as which a document with "spans" is read`)
+	errJaegerTime  = errors.New("a time or duration must be a whole number of microseconds, not negative")
 	errJaegerID    = errors.New(`has a "traceID" or "spanID" that is missing or not hex, so it is no Jaeger span`)
 )
 
@@ -60,8 +62,10 @@ func (t *jaegerTrace) readProcesses(in *jsonStream) error {
 }
 
 func withoutQuotes(err error) error {
-	if errors.Is(err, errManyTags) {
-		return errManyTags
+	for _, own := range []error{errManyTags, errJaegerTime} {
+		if errors.Is(err, own) {
+			return own
+		}
 	}
 	if _, ok := errors.AsType[*json.SemanticError](err); ok {
 		return errJaegerField
@@ -99,13 +103,13 @@ func (p jaegerProcess) copyTo(attributes pcommon.Map) {
 // copyTo reports whether the span's ids are sound.
 func (s jaegerSpan) copyTo(span ptrace.Span) bool {
 	span.SetName(s.OperationName)
-	span.SetStartTimestamp(microseconds(s.StartTime))
-	span.SetEndTimestamp(microseconds(s.StartTime + s.Duration))
+	span.SetStartTimestamp(pcommon.Timestamp(s.StartTime))
+	span.SetEndTimestamp(pcommon.Timestamp(s.StartTime + s.Duration))
 	copyTags(s.Tags, span.Attributes())
 	restoreSpanFields(span)
 	for _, log := range s.Logs {
 		event := span.Events().AppendEmpty()
-		event.SetTimestamp(microseconds(log.Timestamp))
+		event.SetTimestamp(pcommon.Timestamp(log.Timestamp))
 		copyTags(log.Fields, event.Attributes())
 		event.SetName(takeTag(event.Attributes(), "event"))
 	}
@@ -150,4 +154,14 @@ func jaegerID(id []byte, text string) bool {
 	return err == nil
 }
 
-func microseconds(n uint64) pcommon.Timestamp { return pcommon.Timestamp(n * 1000) }
+// jaegerTime is written in microseconds, and held in nanoseconds.
+type jaegerTime uint64
+
+func (t *jaegerTime) UnmarshalJSON(text []byte) error {
+	microseconds, ok := parseWhole(text)
+	if !ok || microseconds < 0 || microseconds > math.MaxInt64/1000 {
+		return errJaegerTime
+	}
+	*t = jaegerTime(microseconds * 1000)
+	return nil
+}

@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	errBrokenJSON = errors.New("invalid JSON")
+	errBrokenJSON = errors.New("invalid JSON, such as a stray or missing comma or quote, a comment, or a bare NaN")
 	errCutJSON    = errors.New("the JSON ends in the middle of a document; the file is cut short")
 )
 

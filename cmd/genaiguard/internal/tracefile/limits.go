@@ -15,7 +15,7 @@ const (
 	maxJaegerTags = 20_000
 
 	// Traces shrink 5 to 50 times, and gzip's best is 1,032 times. A small file is harmless at any ratio.
-	maxGzipRatio   = 500
+	maxGzipRatio   = 200
 	gzipGraceBytes = 32 << 20
 )
 

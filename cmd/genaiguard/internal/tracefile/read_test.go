@@ -75,34 +75,35 @@ func TestEveryFormReadsAsTheSameSpans(t *testing.T) {
 		input  string
 		copies int
 	}{
-		"one document":         {otlp, 1},
-		"blank lines":          {"\n\n" + otlp + "\n\n", 1},
-		"array":                {"[" + otlp + "," + otlp + "]", 2},
-		"JSON lines":           {line + line + strings.TrimSpace(line), 3},
-		"result":               {`{"result":` + otlp + `}{"result":` + otlp + `}`, 2},
-		"Tempo API v2":         {`{"trace":` + otlp + `,"metrics":{}}`, 1},
-		"Tempo download":       {edited("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", `"scope"`, `"instrumentationLibrary"`), 1},
-		"snake case":           {edited("resourceSpans", "resource_spans", "traceId", "trace_id", "intValue", "int_value"), 1},
-		"upper-case hex":       {edited("00fbff00000000b2", "00FBFF00000000B2", "3e5a6b7c8d9eaf", "3E5A6B7C8D9EAF"), 1},
-		"base64":               {edited("00fbff00000000b2", "APv/AAAAALI=", "00000000000000fbff3e5a6b7c8d9eaf", "AAAAAAAAAPv/PlprfI2erw=="), 1},
-		"base64 for URLs":      {edited("00fbff00000000b2", "APv_AAAAALI", "+/8=", "-_8"), 1},
-		"escapes":              {edited("00fbff00000000b2", `APv\/AAAAALI\u003d`, `"name"`, `"n\u0061me"`, "é", `\u00e9`), 1},
-		"enum names":           {edited(`"kind": 3`, `"kind": "SPAN_KIND_CLIENT"`, `"code": 2`, `"code": "STATUS_CODE_ERROR"`), 1},
-		"bare numbers":         {edited(`"120"`, "120.0", `"1700000000001000000"`, "1700000000001000000"), 1},
-		"nulls":                {edited(`"kind"`, `"traceState": null, "kind"`), 1},
-		"unknown fields":       {edited(`"kind"`, `"": 1, "future": {"spans": [1]}, "kind"`), 1},
-		"CRLF":                 {edited("\n", "\r\n"), 1},
-		"byte-order mark":      {"\uFEFF" + otlp, 1},
-		"UTF-16":               {utf16(unicode.LittleEndian, otlp), 1},
-		"UTF-16, big-endian":   {utf16(unicode.BigEndian, otlp), 1},
-		"gzip, two members":    {zipped(line) + zipped(line), 2},
-		"gzip of UTF-16":       {zipped(utf16(unicode.LittleEndian, otlp)), 1},
-		"protobuf":             {protobuf + protobuf, 2},
-		"gzip of protobuf":     {zipped(protobuf), 1},
-		"file exporter, proto": {framed(protobuf) + framed(protobuf), 2},
-		"Jaeger download":      {`{"data":[` + jaeger + "," + jaeger + `],"total":0,"errors":null}`, 2},
-		"bare Jaeger trace":    {jaeger, 1},
-		"no spans":             {`{"data":[]}`, 0},
+		"one document":          {otlp, 1},
+		"blank lines":           {"\n\n" + otlp + "\n\n", 1},
+		"array":                 {"[" + otlp + "," + otlp + "]", 2},
+		"JSON lines":            {line + line + strings.TrimSpace(line), 3},
+		"result":                {`{"result":` + otlp + `}{"result":` + otlp + `}`, 2},
+		"Tempo API v2":          {`{"trace":` + otlp + `,"metrics":{}}`, 1},
+		"Tempo download":        {edited("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", `"scope"`, `"instrumentationLibrary"`), 1},
+		"snake case":            {edited("resourceSpans", "resource_spans", "traceId", "trace_id", "intValue", "int_value"), 1},
+		"upper-case hex":        {edited("00fbff00000000b2", "00FBFF00000000B2", "3e5a6b7c8d9eaf", "3E5A6B7C8D9EAF"), 1},
+		"base64":                {edited("00fbff00000000b2", "APv/AAAAALI=", "00000000000000fbff3e5a6b7c8d9eaf", "AAAAAAAAAPv/PlprfI2erw=="), 1},
+		"base64 for URLs":       {edited("00fbff00000000b2", "APv_AAAAALI", "+/8=", "-_8"), 1},
+		"escapes":               {edited("00fbff00000000b2", `APv\/AAAAALI\u003d`, `"name"`, `"n\u0061me"`, "é", `\u00e9`), 1},
+		"enum names":            {edited(`"kind": 3`, `"kind": "SPAN_KIND_CLIENT"`, `"code": 2`, `"code": "STATUS_CODE_ERROR"`), 1},
+		"bare numbers":          {edited(`"120"`, "120.0", `"1700000000001000000"`, "1700000000001000000"), 1},
+		"nulls":                 {edited(`"kind"`, `"traceState": null, "kind"`), 1},
+		"unknown fields":        {edited(`"kind"`, `"": 1, "future": {"spans": [1]}, "kind"`), 1},
+		"CRLF":                  {edited("\n", "\r\n"), 1},
+		"byte-order mark":       {"\uFEFF" + otlp, 1},
+		"UTF-16":                {utf16(unicode.LittleEndian, otlp), 1},
+		"UTF-16, big-endian":    {utf16(unicode.BigEndian, otlp), 1},
+		"gzip, two members":     {zipped(line) + zipped(line), 2},
+		"gzip of UTF-16":        {zipped(utf16(unicode.LittleEndian, otlp)), 1},
+		"protobuf":              {protobuf + protobuf, 2},
+		"gzip of protobuf":      {zipped(protobuf), 1},
+		"file exporter, proto":  {framed(protobuf) + framed(protobuf), 2},
+		"Jaeger download":       {`{"data":[` + jaeger + "," + jaeger + `],"total":0,"errors":null}`, 2},
+		"bare Jaeger trace":     {jaeger, 1},
+		"Jaeger, loose numbers": {strings.NewReplacer(": 2000,", ": 2000.0,", "1700000000001000", `"1700000000001000"`, "120", `"120"`).Replace(jaeger), 1},
+		"no spans":              {`{"data":[]}`, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, _, err := readAsLines(t.Context(), iotest.OneByteReader(strings.NewReader(c.input)), Filter{})
@@ -159,7 +160,7 @@ func TestAFaultFarIntoTheFileHasItsOwnLine(t *testing.T) {
 	for _, document := range []string{line, otlp, edited("\n", "\r\n") + "\r\n"} {
 		before := strings.Repeat(document, 3*partBytes/len(document))
 		_, _, err := readAsLines(t.Context(), strings.NewReader(before+"{,}\n"+before), Filter{})
-		want := fmt.Sprintf("line %d (byte %d): invalid JSON", 1+strings.Count(before, "\n"), len(before)+1)
+		want := fmt.Sprintf("line %d (byte %d): %v", 1+strings.Count(before, "\n"), len(before)+1, errBrokenJSON)
 		if fmt.Sprint(err) != want {
 			t.Errorf("got %v, want %s", err, want)
 		}
@@ -247,7 +248,8 @@ func TestBadInputGetsPositionAndCauseButIsNotQuoted(t *testing.T) {
 		"deep value":         {edited(`{"boolValue": true}`, deep), "line 18", "nested deeper than the limit"},
 		"deep unknown field": {`{"SECRET":` + deep, "line 1", "nested deeper than the limit"},
 		"deep arrays":        {strings.Repeat("[", 100_000), "line 1", "nested deeper than the limit"},
-		"Jaeger type":        {strings.Replace(jaeger, "2000,", `"SECRET",`, 1), "line 12", "wrong type for a Jaeger download"},
+		"Jaeger time":        {strings.Replace(jaeger, "2000,", `"SECRET",`, 1), "line 12", "whole number of microseconds"},
+		"Jaeger type":        {strings.Replace(jaeger, `"chat café"`, `["SECRET"]`, 1), "line 6", "wrong type for a Jaeger download"},
 		"Jaeger id":          {strings.Replace(jaeger, "fbff00000000b2", "SECRET", 1), "line 1", "missing or not hex"},
 		"Jaeger cut short":   {strings.Split(jaeger, "prompt")[0], "line 18", "cut short"},
 		"Jaeger errors":      {`{"data":null,"errors":[{"msg":"SECRET"}]}`, "line 1", `lists "errors"`},
