@@ -45,7 +45,7 @@ func SpanOf(span sdktrace.ReadOnlySpan) Span {
 		Start: span.StartTime(), End: span.EndTime(),
 		Failed: span.Status().Code == codes.Error, Unsampled: !self.IsSampled(),
 		Attributes: span.Attributes(), Events: span.Events(),
-		Dropped: span.DroppedAttributes() > 0 || span.DroppedEvents() > 0,
+		Dropped: hasDropped(span),
 		sdk:     span,
 	}
 }

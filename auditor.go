@@ -80,8 +80,12 @@ func (t *Trace) Add(s Span) (waits bool) {
 	}
 	if spanfacts.Relevant(s.Attributes) {
 		f := new(spanfacts.Facts)
-		f.Read(&spanfacts.Source{Name: s.Name, Attributes: s.Attributes, Events: s.Events, Dropped: s.Dropped})
-		f.Requests.Parse()
+		if f.Read(s.Name, s.Attributes); f.Role == spanfacts.Model {
+			f.ReadRequests(s.Attributes, s.Events)
+			if f.Requests.Parse(); s.Dropped {
+				f.Requests.NoteDropped()
+			}
+		}
 		if c := t.auditor.config; c.remoteUsage != nil && s.sdk != nil && !f.Usage.IsZero() {
 			e.echoing = e.echoing || c.isRemoteEcho(s.sdk)
 		}

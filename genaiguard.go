@@ -3,9 +3,11 @@ package genaiguard
 import (
 	"context"
 	"errors"
+	"hash/maphash"
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
@@ -20,6 +22,7 @@ type Processor struct {
 	metrics *metrics
 	outlet  outlet
 	limits  limits
+	hints   roleHints
 	shards  [shardCount]shard
 
 	created       time.Time
@@ -36,6 +39,7 @@ func New(next sdktrace.SpanProcessor, opts ...Option) *Processor {
 	c := usableConfig(opts)
 	p := &Processor{config: c, metrics: newMetrics(c), created: time.Now()}
 	p.outlet.next, p.outlet.config, p.outlet.metrics = next, c, p.metrics
+	p.hints.seed = maphash.MakeSeed()
 	p.limits.init(c.maxSpans)
 	for i := range p.shards {
 		p.shards[i].init(p)
@@ -46,10 +50,7 @@ func New(next sdktrace.SpanProcessor, opts ...Option) *Processor {
 
 // OnStart notes the span's place in its trace. It keeps no reference to the span.
 func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
-	role, sure := spanfacts.RoleByName(span.Name())
-	if role == spanfacts.Plain || !sure {
-		role = spanfacts.RoleSoFar(span.Attributes(), role)
-	}
+	role := p.hints.guess(span)
 	self, parent := span.SpanContext(), span.Parent()
 	traceID := self.TraceID()
 	if p.shardOf(traceID).begin(traceID, spanKey(self.SpanID()), spanKey(parent.SpanID()), parentageOf(parent), role) {
@@ -64,8 +65,8 @@ func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) {
 	self := span.SpanContext()
 	traceID := self.TraceID()
 	var r *record
-	if spanfacts.Relevant(span.Attributes()) {
-		r = p.read(span, self)
+	if attrs := span.Attributes(); spanfacts.Relevant(attrs) {
+		r = p.read(span, self, attrs)
 	}
 	d, overLimit := p.shardOf(traceID).end(traceID, spanKey(self.SpanID()), span, r)
 	p.outlet.deliver(&d)
@@ -110,19 +111,22 @@ func (p *Processor) Shutdown(ctx context.Context) error {
 }
 
 // read returns the record of an ended span. It runs outside every lock.
-func (p *Processor) read(span sdktrace.ReadOnlySpan, self trace.SpanContext) *record {
+func (p *Processor) read(span sdktrace.ReadOnlySpan, self trace.SpanContext, attrs []attribute.KeyValue) *record {
 	r := newRecord(span, self)
-	r.Read(&spanfacts.Source{
-		Name:       r.name,
-		Attributes: span.Attributes(),
-		Events:     span.Events(),
-		Dropped:    span.DroppedAttributes() > 0 || span.DroppedEvents() > 0,
-	})
-	r.failed = r.Role == spanfacts.Model && (r.HasErrorType || span.Status().Code == codes.Error)
+	if r.Read(r.name, attrs); r.Role == spanfacts.Model {
+		r.failed = r.HasErrorType || span.Status().Code == codes.Error
+		if r.ReadRequests(attrs, span.Events()); r.Requests.Complete() && hasDropped(span) {
+			r.Requests.NoteDropped()
+		}
+	}
 	if p.config.remoteUsage != nil && r.isCarrier() {
 		r.remoteEcho = p.config.isRemoteEcho(span)
 	}
 	return r
+}
+
+func hasDropped(span sdktrace.ReadOnlySpan) bool {
+	return span.DroppedAttributes() > 0 || span.DroppedEvents() > 0
 }
 
 func parentageOf(parent trace.SpanContext) parentage {

@@ -174,6 +174,9 @@ func (s *shard) end(traceID trace.TraceID, id uint64, span sdktrace.ReadOnlySpan
 		t.endPlain(n, children)
 		d.plain = span
 	} else {
+		if r.Role != n.Data.role {
+			s.processor.hints.noteMiss(r.name)
+		}
 		r.start.nanos, r.end.nanos = t.sinceEpoch(span.StartTime()), t.sinceEpoch(span.EndTime())
 		if t.end(n, r, children); r.isWaiting() {
 			overLimit = s.hold(t, r, &d)

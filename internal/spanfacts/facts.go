@@ -32,6 +32,7 @@ type Facts struct {
 	IsAggregate     bool
 	LocalToolID     bool // the application says that it minted the id
 	HasErrorType    bool
+	hasReply        bool
 }
 
 // Rare holds an invalid count, and what an earlier guard wrote.
@@ -50,19 +51,11 @@ type Rare struct {
 // Relevant reports whether attrs hold anything for Read to find.
 func Relevant(attrs []attribute.KeyValue) bool {
 	for i := range attrs {
-		if m, _ := classify(string(attrs[i].Key)); m != unread && m != errorType && m != truncationMark {
+		if m, _ := classify(string(attrs[i].Key)); m != unread && m != errorType {
 			return true
 		}
 	}
 	return false
-}
-
-// Source is the part of a span that Read looks at.
-type Source struct {
-	Name       string
-	Attributes []attribute.KeyValue
-	Events     []sdktrace.Event
-	Dropped    bool // attributes or events were dropped
 }
 
 // ranked is a fact from the best-ranked key seen so far.
@@ -78,17 +71,17 @@ func (r *ranked[T]) offer(value T, rank uint8) {
 	}
 }
 
-// Read fills f, which must be zero, from s. It parses no JSON that can wait.
-func (f *Facts) Read(s *Source) {
+// Read fills f, which must be zero, with all but a model call's requests.
+func (f *Facts) Read(spanName string, attrs []attribute.KeyValue) {
 	var (
-		clues                roleClues
-		in, out, total       ranked[int64]
-		model, callID, tool  ranked[string]
-		response, agent      string
-		hasReply, textCounts bool
+		clues               roleClues
+		in, out, total      ranked[int64]
+		model, callID, tool ranked[string]
+		response, agent     string
+		textCounts          bool
 	)
-	for i := range s.Attributes {
-		kv := &s.Attributes[i]
+	for i := range attrs {
+		kv := &attrs[i]
 		m, rank := classify(string(kv.Key))
 		if m == unread {
 			continue
@@ -128,7 +121,7 @@ func (f *Facts) Read(s *Source) {
 		case guardMark:
 			f.rare().readGuardMark(kv)
 		default:
-			hasReply = hasReply || m >= messagesReply
+			f.hasReply = f.hasReply || m >= messagesReply
 		}
 	}
 
@@ -138,18 +131,20 @@ func (f *Facts) Read(s *Source) {
 	}
 	f.NonStandard = textCounts || in.rank > 0 || out.rank > 0
 	f.Model, f.HasRequestModel = model.value, model.value != "" && model.rank < math.MaxUint8
-	switch f.Role = clues.role(s.Name); f.Role {
-	case Model:
-		f.ID = response
-		if hasReply || callID.found || len(s.Events) > 0 {
-			f.Requests.read(s)
-		}
-	case Embedding:
-		f.ID = response
+	switch f.Role = clues.role(spanName); f.Role {
+	case Model, Embedding:
+		f.ID, f.hasReply = response, f.hasReply || callID.found
 	case Tool:
 		f.ID, f.Subject = callID.value, tool.value
 	case Agent:
 		f.Subject = agent
+	}
+}
+
+// ReadRequests follows Read on a model call. It parses no JSON that can wait.
+func (f *Facts) ReadRequests(attrs []attribute.KeyValue, events []sdktrace.Event) {
+	if f.hasReply || len(events) > 0 {
+		f.Requests.read(attrs, events)
 	}
 }
 

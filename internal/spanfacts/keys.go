@@ -68,13 +68,23 @@ const (
 	recordedIDs
 	recordedNames
 	finishReason
-	truncationMark
 )
 
-// classify is the table of keys. Where several keys give the same fact, the
-// lowest rank wins. It is a switch because that is several times faster than a
-// map, and it runs on every attribute of every span.
+// classify returns what a key says. Where several keys give the same fact, the
+// lowest rank wins. It runs on every attribute of every span, and turns most away
+// by their first letter.
 func classify(key string) (m meaning, rank uint8) {
+	if key == "" || !firstLetters[key[0]] {
+		return unread, 0
+	}
+	return lookUp(key)
+}
+
+// firstLetters has the first letter of every key in lookUp.
+var firstLetters = [256]bool{'a': true, 'e': true, 'g': true, 'l': true, 'm': true, 'o': true}
+
+// lookUp is the table of keys. A switch is several times faster than a map.
+func lookUp(key string) (m meaning, rank uint8) {
 	switch key {
 	case InputTokens:
 		return inputCount, 0
@@ -160,23 +170,20 @@ func classify(key string) (m meaning, rank uint8) {
 }
 
 func classifyByAffix(key string) meaning {
-	has := strings.HasPrefix
 	switch {
-	case has(key, UsagePrefix):
-		if has(key, UsagePrefix+"cost") || strings.HasSuffix(key, "_cost") {
+	case strings.HasPrefix(key, UsagePrefix):
+		if strings.HasPrefix(key, UsagePrefix+"cost") || strings.HasSuffix(key, "_cost") {
 			return cost
 		}
 		return usageDetail
-	case has(key, "llm.token_count."), has(key, "llm.usage."), has(key, "ai.usage."):
+	case strings.HasPrefix(key, "llm.token_count."), strings.HasPrefix(key, "llm.usage."), strings.HasPrefix(key, "ai.usage."):
 		return usageDetail
-	case has(key, "gen_ai.cost."), has(key, "llm.cost."):
+	case strings.HasPrefix(key, "gen_ai.cost."), strings.HasPrefix(key, "llm.cost."):
 		return cost
-	case has(key, "gen_ai.completion."), has(key, "llm.output_messages."):
+	case strings.HasPrefix(key, "gen_ai.completion."), strings.HasPrefix(key, "llm.output_messages."):
 		return flatReply
-	case has(key, "genaiguard."):
+	case strings.HasPrefix(key, "genaiguard."):
 		return guardMark
-	case strings.HasSuffix(key, ".truncated"):
-		return truncationMark
 	}
 	return unread
 }
@@ -191,8 +198,10 @@ func rankIfForeign(key string) uint8 {
 // Reads reports whether the guard reads or moves the attribute with this key.
 func Reads(key string) bool {
 	m, _ := classify(key)
-	return m != unread
+	return m != unread || isTruncationMark(key)
 }
+
+func isTruncationMark(key string) bool { return strings.HasSuffix(key, ".truncated") }
 
 // ReadsEvent reports whether the guard reads span events with this name.
 func ReadsEvent(name string) bool { return name == choiceEvent || name == detailsEvent }

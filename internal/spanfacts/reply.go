@@ -1,18 +1,90 @@
 package spanfacts
 
-import (
-	"math"
-	"strings"
-)
+import "strings"
 
-// Reply is a model's reply as JSON text that has not been parsed. Its methods
-// only search, at memory speed, which settles the usual case: every request is
-// answered under its own id. Any doubt is left to a parse.
+// Reply is a model's reply as JSON text that has not been parsed. One search, at
+// memory speed, passes over its prose; the rest looks only at the tail that holds
+// its requests. That settles the usual case, in which every request is answered
+// under its own id. Any doubt is left to a parse.
 //
-// Quotes inside a JSON string are escaped, so prose cannot match a search.
+// Quotes inside a JSON string are escaped, so prose cannot pass for structure.
 type Reply struct {
 	json  string
+	from  int32 // no request begins before this offset
 	shape shape
+}
+
+// near is how far from a request's marker its other fields are looked for.
+const near = 200
+
+// skim returns the reply, or the zero Reply if it plainly has no requests. It
+// fails if the text may be cut, or does not look like its shape.
+func skim(json string, shape shape) (r Reply, ok bool) {
+	marker := indexBeforeQuote(json, "_call")
+	switch shape {
+	case vercelShape:
+		marker = 0
+	case choiceShape:
+		marker = min(marker, indexBeforeQuote(json, "Use"))
+	case vertexShape:
+		marker = min(marker, indexBeforeQuote(json, "Call"))
+	}
+	if marker == len(json) {
+		return Reply{}, shape == messagesShape && isTextMessage(json) && endsAfterText(json)
+	}
+
+	from := max(marker-near, 0)
+	from += max(strings.LastIndexByte(json[from:marker], '{'), 0)
+	if json[from] != '{' && from > 0 {
+		from = marker
+	}
+	// Cut JSON leaves open what it opened. A whole tail also closes its message.
+	tail := json[from:]
+	surplus := strings.Count(tail, "}") - strings.Count(tail, "{")
+	closed := surplus > 0 || surplus == 0 && (from <= 1 || shape == choiceShape)
+	ends := json[0] == '[' && strings.HasSuffix(json, "}]") || json[0] == '{' && strings.HasSuffix(json, "}")
+	return Reply{json, int32(from), shape}, closed && ends
+}
+
+// indexBeforeQuote finds word, or its plural, at the end of a JSON string. It
+// returns len(json) if there is none. Each word starts with a byte that is rare
+// in prose, which is what makes the search fast.
+func indexBeforeQuote(json, word string) int {
+	for from := 0; ; from += len(word) {
+		at := strings.Index(json[from:], word)
+		if at < 0 {
+			return len(json)
+		}
+		from += at
+		if rest := json[from+len(word):]; strings.HasPrefix(strings.TrimPrefix(rest, "s"), `"`) || strings.HasPrefix(rest, `Id"`) {
+			return from
+		}
+	}
+}
+
+// isTextMessage reports whether json begins one message, all of whose parts so
+// far are text.
+func isTextMessage(json string) bool {
+	rest, more := strings.CutPrefix(json, `[{"role"`)
+	if !more || !strings.Contains(rest[:min(len(rest), near)], `"parts"`) {
+		return false
+	}
+	for more {
+		_, rest, more = strings.Cut(rest, "{")
+		isText := strings.HasPrefix(rest, `"type":"text"`) || strings.HasPrefix(rest, `"type": "text"`)
+		if !isText && strings.HasPrefix(strings.TrimLeft(rest, " \t\r\n"), `"`) {
+			return false
+		}
+	}
+	return true
+}
+
+// endsAfterText reports whether a message closes its parts and then itself, with
+// no finish reason that speaks of tools.
+func endsAfterText(json string) bool {
+	const closer = `"}]`
+	before, after, ok := strings.Cut(json[max(len(json)-near/2, 0):], closer)
+	return ok && before != "" && !strings.HasSuffix(before, `\`) && strings.HasSuffix(after, "}]") && !mentionsTool(after)
 }
 
 // IsZero reports whether there is no reply.
@@ -21,23 +93,42 @@ func (r Reply) IsZero() bool { return r.json == "" }
 // Len returns the bytes that r keeps alive.
 func (r Reply) Len() int { return len(r.json) }
 
+// abridged returns the reply without the text parts that lead it, if there is
+// nothing else before its requests. That is far less to parse.
+func (r Reply) abridged() string {
+	head, tail := r.json[:r.from], r.json[r.from:]
+	if r.shape != messagesShape || len(head) < near || tail[0] != '{' ||
+		!strings.HasSuffix(strings.TrimSuffix(head, " "), `"},`) || !isTextMessage(head) {
+		return r.json
+	}
+	return `[{"parts":[` + tail
+}
+
+// Count returns how many requests the text holds at most.
+func (r Reply) Count() int {
+	tail := r.json[r.from:]
+	if r.shape == messagesShape && !strings.Contains(tail, `_calls":`) {
+		if count := strings.Count(tail, `_call",`); count > 0 && !strings.Contains(tail, `_call"}`) {
+			return count
+		}
+	}
+	return max(strings.Count(tail, `ame"`), strings.Count(tail, `"id"`)+strings.Count(tail, `Id"`))
+}
+
 // Issues reports whether the text plainly shows a request with this id. False
 // proves nothing.
 func (r Reply) Issues(id string) bool {
-	// A search is fastest from a byte that is rare in prose.
-	skip := max(strings.IndexFunc(id, func(c rune) bool { return c < 'a' || c > 'z' }), 0)
 	const maxNearMisses = 4
-	from := 0
+	from := int(r.from)
 	for range maxNearMisses {
-		at := strings.Index(r.json[from:], id[skip:])
+		at := strings.Index(r.json[from:], id)
 		if at < 0 {
 			return false
 		}
-		from += at + 1
-		start := from - 1 - skip
-		if start >= 0 && strings.HasPrefix(r.json[start:], id) && isRequestID(r.json[:start], r.json[start+len(id):]) {
+		if from += at; isRequestID(r.json[:from], r.json[from+len(id):]) {
 			return true
 		}
+		from++
 	}
 	return false
 }
@@ -45,96 +136,23 @@ func (r Reply) Issues(id string) bool {
 // isRequestID reports whether the text between before and after is the id of a
 // request, rather than, say, an argument that is also called id.
 func isRequestID(before, after string) bool {
-	key, isValue := cutColon(before)
+	key, quoted := strings.CutSuffix(before, `"`)
+	key, isValue := strings.CutSuffix(strings.TrimSuffix(key, " "), ":")
 	switch {
-	case !isValue || !strings.HasPrefix(after, `"`):
+	case !quoted || !isValue || !strings.HasPrefix(after, `"`):
 		return false
 	case strings.HasSuffix(key, `"toolCallId"`), strings.HasSuffix(key, `"toolUseId"`):
 		return true
 	case !strings.HasSuffix(key, `"id"`):
 		return false
 	}
-	const near = 200
 	before, after = before[max(len(before)-near, 0):], after[:min(len(after), near)]
-	before = before[strings.LastIndexByte(before, '{')+1:]
-	if strings.Contains(before, `"tool_call"`) {
+	opening := strings.LastIndexByte(before, '{') + 1
+	if strings.Contains(before[opening:], `"tool_call"`) || strings.HasSuffix(before[:opening], `"function_call":{`) {
 		return true
 	}
 	if end := strings.IndexAny(after, "{}"); end >= 0 {
 		after = after[:end]
 	}
 	return strings.Contains(after, `"tool_call"`) || strings.Contains(after, `"function"`)
-}
-
-// cutColon removes the colon and opening quote that follow a key.
-func cutColon(s string) (key string, ok bool) {
-	if key, ok = strings.CutSuffix(s, `":"`); !ok {
-		key, ok = strings.CutSuffix(s, `": "`)
-	}
-	if !ok {
-		return "", false
-	}
-	return s[:len(key)+1], true
-}
-
-// Uncountable is more requests than can ever be answered.
-const Uncountable = math.MaxInt32
-
-// Count returns how many requests the text holds at most.
-func (r Reply) Count() int {
-	count := 0
-	switch r.shape {
-	case vercelShape:
-		return strings.Count(r.json, `Name"`)
-	case choiceShape:
-		count = strings.Count(r.json, `UseId"`)
-	case vertexShape:
-		count = strings.Count(r.json, `Call"`)
-	}
-	const stem = "_call"
-	for from := 0; ; {
-		at := strings.Index(r.json[from:], stem)
-		if at < 0 {
-			return count
-		}
-		before, after := r.json[:from+at], r.json[from+at+len(stem):]
-		from += at + len(stem)
-		if !strings.HasPrefix(after, `"`) && !strings.HasPrefix(after, `s"`) {
-			continue
-		}
-		switch key, _ := cutColon(strings.TrimSuffix(before, "tool")); {
-		case strings.HasSuffix(key, `"type"`):
-			count++
-		case !strings.HasSuffix(key, `"finish_reason"`):
-			return Uncountable
-		}
-	}
-}
-
-// isOnlyText reports whether the text plainly is a reply without requests.
-func (r Reply) isOnlyText() bool {
-	if r.shape != messagesShape || !strings.HasPrefix(r.json, `[{"role"`) {
-		return false
-	}
-	parts := 0
-	for rest, more := r.json[2:], true; more; {
-		_, rest, more = strings.Cut(rest, "{")
-		switch {
-		case strings.HasPrefix(rest, `"type":"text"`), strings.HasPrefix(rest, `"type": "text"`):
-			parts++
-		case strings.HasPrefix(strings.TrimLeft(rest, " \t\r\n"), `"`):
-			return false
-		}
-	}
-	// A finish reason that speaks of tools would be in the tail.
-	tail := r.json[strings.LastIndexByte(r.json[:len(r.json)-1], ']')+1:]
-	return parts > 0 && !mentionsTool(tail)
-}
-
-// looksWhole reports whether the text closes all that it opens, as cut JSON
-// does not.
-func (r Reply) looksWhole() bool {
-	closes := strings.HasPrefix(r.json, "[") && strings.HasSuffix(r.json, "}]") ||
-		strings.HasPrefix(r.json, "{") && strings.HasSuffix(r.json, "}")
-	return closes && strings.Count(r.json, "{") == strings.Count(r.json, "}")
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
 const (
@@ -23,6 +24,7 @@ type Requests struct {
 	Unparsed Reply
 
 	recorded, incomplete bool
+	vouched              bool // by RecordToolCalls
 	wantsTools           bool // the finish reason says that there are calls
 }
 
@@ -33,20 +35,23 @@ func (r *Requests) Complete() bool {
 	return r.recorded && !r.incomplete && !unlisted
 }
 
+// NoteDropped says that the span lost attributes or events to a limit.
+func (r *Requests) NoteDropped() { r.incomplete = r.incomplete || !r.vouched }
+
 // Parse moves the calls in Unparsed to Calls.
 func (r *Requests) Parse() {
 	if reply := r.Unparsed; !reply.IsZero() {
 		r.Unparsed = Reply{}
-		r.readReply(attribute.StringValue(reply.json), reply.shape)
+		r.readReply(attribute.StringValue(reply.abridged()), reply.shape)
 	}
 }
 
-func (r *Requests) read(s *Source) {
+func (r *Requests) read(attrs []attribute.KeyValue, events []sdktrace.Event) {
 	var ids, names []string
 	var flat []attribute.KeyValue
 	truncated := false
-	for i := range s.Attributes {
-		kv := &s.Attributes[i]
+	for i := range attrs {
+		kv := &attrs[i]
 		switch m, _ := classify(string(kv.Key)); m {
 		case messagesReply:
 			r.noteReply(kv.Value, messagesShape)
@@ -62,28 +67,29 @@ func (r *Requests) read(s *Source) {
 				r.noteFinishReason(text(kv.Value))
 			}
 		case toolID:
-			r.readJoined(text(kv.Value), s.Attributes)
+			r.readJoined(text(kv.Value), attrs)
 		case recordedIDs:
 			ids = append([]string{}, Strings(kv.Value)...)
 		case recordedNames:
 			names = Strings(kv.Value)
-		case truncationMark:
-			truncated = truncated || isTrue(kv.Value)
+		default:
+			truncated = truncated || isTruncationMark(string(kv.Key)) && isTrue(kv.Value)
 		}
 	}
-	r.readFlat(flat)
-	r.readEvents(s)
-	if len(r.Calls) == 0 && r.recorded && r.Unparsed.IsZero() {
-		r.readFinishReasons(s.Attributes)
+	if len(flat) > 0 {
+		r.readFlat(flat)
 	}
-	r.incomplete = r.incomplete || s.Dropped
+	r.readEvents(events)
+	if len(r.Calls) == 0 && r.recorded && r.Unparsed.IsZero() {
+		r.readFinishReasons(attrs)
+	}
 	if truncated {
 		*r = Requests{} // rewritten content is no evidence either way
 	}
 
 	if ids != nil && len(ids) == len(names) {
 		// RecordToolCalls is the application's own word, whatever else was cut.
-		*r = Requests{Calls: r.Calls, recorded: true}
+		*r = Requests{Calls: r.Calls, recorded: true, vouched: true}
 		for i, id := range ids {
 			r.add(id, names[i])
 		}
@@ -102,12 +108,11 @@ func (r *Requests) add(id, name string) {
 
 func (r *Requests) noteReply(v attribute.Value, shape shape) {
 	r.recorded = true
-	reply := Reply{v.AsString(), shape}
-	if v.Type() == attribute.STRING && reply.Len() <= maxUnparsedBytes && r.Unparsed.IsZero() && reply.looksWhole() {
-		if !reply.isOnlyText() {
+	if json := v.AsString(); v.Type() == attribute.STRING && len(json) <= maxUnparsedBytes && json != "" && r.Unparsed.IsZero() {
+		if reply, ok := skim(json, shape); ok {
 			r.Unparsed = reply
+			return
 		}
-		return
 	}
 	r.readReply(v, shape)
 }
@@ -124,9 +129,9 @@ func (r *Requests) readFinishReasons(attrs []attribute.KeyValue) {
 	}
 }
 
-func (r *Requests) readEvents(s *Source) {
-	for i := range s.Events {
-		event := &s.Events[i]
+func (r *Requests) readEvents(events []sdktrace.Event) {
+	for i := range events {
+		event := &events[i]
 		if !ReadsEvent(event.Name) {
 			continue
 		}
@@ -169,9 +174,6 @@ func (r *Requests) readJoined(ids string, attrs []attribute.KeyValue) {
 // readFlat reads calls that are spread over keys such as
 // gen_ai.completion.0.tool_calls.1.id and its sibling .name.
 func (r *Requests) readFlat(attrs []attribute.KeyValue) {
-	if len(attrs) == 0 {
-		return
-	}
 	const marker = ".tool_calls."
 	var calls []Request
 	position := map[string]int{}
