@@ -1,6 +1,7 @@
 package genaiguard
 
 import (
+	"hash/maphash"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ type Auditor struct {
 	config  *config
 	metrics func() *metrics
 	replays sync.Pool
+	labels  labels
 }
 
 // NewAuditor returns an Auditor, or the error of each option that makes no sense.
@@ -29,6 +31,7 @@ func NewAuditor(opts ...Option) (*Auditor, error) {
 
 func newAuditor(c *config) *Auditor {
 	a := &Auditor{config: c, metrics: sync.OnceValue(func() *metrics { return newMetrics(c) })}
+	a.labels.seed = maphash.MakeSeed()
 	a.replays.New = func() any { return newReplay(c) }
 	return a
 }
@@ -49,10 +52,10 @@ type Trace struct {
 
 // entry is what is kept of one span.
 type entry struct {
-	id, parent  uint64
-	start, end  int64
-	name, scope string
-	facts       *spanfacts.Facts // nil for a plain span
+	id, parent uint64
+	start, end int64
+	*label
+	facts *spanfacts.Facts // nil for a plain span
 	// verdict is set on a span that has left, unless it simply kept its usage.
 	verdict *verdict
 
@@ -75,7 +78,7 @@ func (t *Trace) Len() int { return len(t.entries) }
 func (t *Trace) Add(s Span) (waits bool) {
 	e := entry{
 		id: spanKey(s.SpanID), parent: spanKey(s.ParentID), start: s.Start.UnixNano(), end: s.End.UnixNano(),
-		name: s.Name, scope: s.Scope, kind: localParent,
+		kind:   localParent,
 		failed: s.Failed, unsampled: s.Unsampled, echoing: s.RemoteUsage,
 	}
 	if spanfacts.Relevant(s.Attributes) {
@@ -89,7 +92,7 @@ func (t *Trace) Add(s Span) (waits bool) {
 		if c := t.auditor.config; c.remoteUsage != nil && s.sdk != nil && !f.Usage.IsZero() {
 			e.echoing = e.echoing || c.isRemoteEcho(s.sdk)
 		}
-		e.facts, e.failed, t.hasGenAI = f, e.failed || f.HasErrorType, true
+		e.facts, t.hasGenAI = f, true
 		e.waits = !f.Usage.IsZero() || f.Role == spanfacts.Tool && f.ID != "" || f.Rare != nil && f.Rare.InvalidKey != ""
 	}
 	switch {
@@ -101,8 +104,10 @@ func (t *Trace) Add(s Span) (waits bool) {
 	_, mayBridge := slices.BinarySearch(t.settledIDs, e.parent)
 	e.waits = e.waits || mayBridge || e.kind != localParent && t.hasGenAI
 
-	if t.entries == nil {
-		t.entries = make([]entry, 0, 4)
+	e.label = t.auditor.labels.share(s.Name, s.Scope, e.facts)
+	if n := len(t.entries); n == cap(t.entries) {
+		// Most traces are small and many are kept, so grow by less than append would.
+		t.entries = append(make([]entry, 0, n+n/2+4), t.entries...)
 	}
 	t.entries = append(t.entries, e)
 	return e.waits

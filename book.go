@@ -41,27 +41,6 @@ func (b *book) addAllTo(t *tally) {
 
 func (b *book) isSilent() bool { return b == nil || b.onTime.own.IsZero() && !b.onTime.has(signEcho) }
 
-func (w *workspace) bookOf(n *node) *book {
-	if n.Data.book == nil {
-		if last := len(w.books) - 1; last >= 0 {
-			n.Data.book, w.books = w.books[last], w.books[:last]
-		} else {
-			n.Data.book = new(book)
-		}
-	}
-	return n.Data.book
-}
-
-func (w *workspace) recycle(b *book) {
-	const maxSpareBooks = 16
-	if len(w.books) < maxSpareBooks {
-		tools := emptied(b.innerTools)
-		*b = book{}
-		b.innerTools = tools
-		w.books = append(w.books, b)
-	}
-}
-
 // send adds t, which it may change, to the book of n's nearest open ancestor.
 func (j *judge) send(n *node, t *tally) {
 	above, marks := n.Above()

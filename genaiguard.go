@@ -80,8 +80,8 @@ func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) {
 // rejections since the last flush, which [errors.As] finds as a [Violation].
 func (p *Processor) ForceFlush(ctx context.Context) error {
 	err := p.drain(running).wait(ctx)
-	if err == nil && p.outlet.next != nil && !p.shutDown.Load() {
-		err = p.outlet.next.ForceFlush(ctx)
+	if err == nil && !p.shutDown.Load() {
+		err = p.outlet.callNext(ctx, sdktrace.SpanProcessor.ForceFlush)
 	}
 	return errors.Join(p.outlet.takeRejections(), err)
 }
@@ -96,9 +96,8 @@ func (p *Processor) Shutdown(ctx context.Context) error {
 	done := make(chan error, 1)
 	go func() {
 		err := pending.wait(context.WithoutCancel(ctx))
-		err = errors.Join(err, p.outlet.shutDownNext(ctx))
-		// Spans may have been released since; none is held any more.
-		p.drain(closed)
+		err = errors.Join(err, p.outlet.callNext(ctx, sdktrace.SpanProcessor.Shutdown))
+		p.drain(closed) // only frees the state: nothing has been held since
 		done <- errors.Join(err, p.stopObserving())
 	}()
 	var err error
@@ -114,7 +113,7 @@ func (p *Processor) Shutdown(ctx context.Context) error {
 func (p *Processor) read(span sdktrace.ReadOnlySpan, self trace.SpanContext, attrs []attribute.KeyValue) *record {
 	r := newRecord(span, self)
 	if r.Read(r.name, attrs); r.Role == spanfacts.Model {
-		r.failed = r.HasErrorType || span.Status().Code == codes.Error
+		r.Failed = r.Failed || span.Status().Code == codes.Error
 		if r.ReadRequests(attrs, span.Events()); r.Requests.Complete() && hasDropped(span) {
 			r.Requests.NoteDropped()
 		}

@@ -204,8 +204,8 @@ func contribute(t *tally, r *record, silence bool) {
 		}
 	}
 	set(signCost, r.HasCost && r.sampled)
-	set(signGap, unreported && (!r.failed || !r.sampled))
-	set(signSilent, unreported && !r.failed && r.sampled)
+	set(signGap, unreported && (!r.Failed || !r.sampled))
+	set(signSilent, unreported && !r.Failed && r.sampled)
 	set(signUsage, r.carried() || invalid)
 	set(signAmbiguous, (r.broken|earlier).has(UsageAmbiguous) || invalid)
 	set(signPartial, r.early || r.uncertain)

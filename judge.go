@@ -5,62 +5,6 @@ import (
 	"github.com/genaiguard/genaiguard/internal/spantree"
 )
 
-type (
-	node      = spantree.Node[branch]
-	pathMarks = spantree.Marks
-)
-
-// What a closed span still means to those beneath it.
-const (
-	markDelegates pathMarks = 1 << iota
-	markTool
-	markAgent
-	markModel
-	markHiddenAgent // an agent without model spans that did not say so when it began
-)
-
-// branch is what the judge knows of a span in the tree.
-type branch struct {
-	tick  uint64      // when it began; greater than any ancestor's
-	agent *agentScope // the nearest at or above it
-	// record is set from its end until it closes. It closes once nothing that
-	// matters to its verdict is open beneath it.
-	record *record
-	book   *book
-
-	children  int32
-	genAIOpen int32          // open branches beneath it that hold GenAI spans
-	role      spanfacts.Role // a guess until it ends
-
-	ended        bool
-	root         bool // a local root
-	outOfSight   bool // its top-most known ancestor has a parent
-	stray        bool // an ancestor in this process is missing
-	suspect      bool // it may yet prove to be a model call with tool requests
-	genAI        bool // it is a GenAI span, or has one beneath
-	genAIBeneath bool
-	callBeneath  bool // a model call or an agent
-	hiddenAgent  bool
-	signs        signs
-}
-
-// workspace is what the judges of many traces share. One goroutine uses it at a time.
-type workspace struct {
-	*config
-	nodes spantree.Pool[branch]
-	books []*book
-
-	firstReady, lastReady *record
-	unparsedBytes         int
-}
-
-// takeReady returns the records that have their whole verdict, linked by nextReady.
-func (w *workspace) takeReady() *record {
-	first := w.firstReady
-	w.firstReady, w.lastReady = nil, nil
-	return first
-}
-
 // judge follows one trace. It is told when spans begin and end, asks the rules
 // about each as soon as their answer is final, and queues it on the workspace.
 type judge struct {
@@ -73,6 +17,7 @@ type judge struct {
 	tick       uint64
 
 	suspects      int32
+	liveCalls     int32  // the suspects that are known to be model calls
 	lastStrayCall uint64 // the tick of the latest stray span with usage
 	sawRoot       bool
 	sawAgent      bool
@@ -149,6 +94,9 @@ func (j *judge) begin(id uint64, parent *node, kind parentage, role spanfacts.Ro
 		b.suspect = true
 		j.suspects++
 	}
+	if role == spanfacts.Model {
+		j.liveCalls++
+	}
 	if role != spanfacts.Plain {
 		j.announce(n)
 		if role == spanfacts.Agent {
@@ -216,23 +164,24 @@ func (j *judge) end(n *node, r *record, children int) {
 
 	r.awaitsUsage = r.isCarrier() && !r.left
 	r.awaitsID = r.hasToolID() && r.sampled && !r.left
-	if n.Pending() > 0 && (r.isWaiting() || r.isCarrier() || r.Role == spanfacts.Model) {
-		r.retained = true
-		if r.awaitsUsage {
-			log.heldCarriers++
-			log.epoch++
-		} else if !r.isWaiting() && j.source == liveSpans {
-			// A silent model span needs no verdict, but is a gap only if its
-			// descendants stay silent too.
-			j.decide(n, r, false)
-		}
-	} else if j.source != liveSpans && n.Pending() > 0 && !r.left {
-		// Nothing is gained by haste here, and a root's summary gains by waiting.
-		r.retained = true
-	} else {
+	r.retained = n.Pending() > 0 && j.staysOpen(r)
+	switch {
+	case !r.retained:
 		j.closeUpwards(n)
+	case r.awaitsUsage:
+		log.heldCarriers++
+		log.epoch++
+	case !r.isWaiting() && j.source == liveSpans:
+		j.decide(n, r, false)
 	}
 	j.wakeTools()
+}
+
+// staysOpen reports whether an ended span's node waits for its open descendants.
+// A silent model span needs no verdict, but is a gap only if they stay silent too.
+// Among finished spans haste gains nothing, and a root's summary gains by waiting.
+func (j *judge) staysOpen(r *record) bool {
+	return r.isWaiting() || r.isCarrier() || r.Role == spanfacts.Model || j.source != liveSpans && !r.left
 }
 
 func (j *judge) noteEnd(n *node, role spanfacts.Role, children int) {
@@ -280,148 +229,6 @@ func (j *judge) closeUpwards(n *node) {
 	}
 }
 
-func (b *branch) marks() (marks pathMarks) {
-	if b.role == spanfacts.Plain {
-		return 0
-	}
-	if delegates(b.role, b.record != nil && b.record.carried()) {
-		marks |= markDelegates
-	}
-	switch b.role {
-	case spanfacts.Tool:
-		marks |= markTool
-	case spanfacts.Agent:
-		marks |= markAgent
-	case spanfacts.Model:
-		marks |= markModel
-	}
-	if b.hiddenAgent {
-		marks |= markHiddenAgent
-	}
-	return marks
-}
-
-// decide asks the rules about r. Early means that it may not wait for what is
-// still open beneath it.
-func (j *judge) decide(n *node, r *record, early bool) {
-	r.judged = true
-	if r.awaitsUsage {
-		j.decideUsage(n, r, early)
-	} else {
-		judgeAlone(r, j.config)
-		j.noteEarlierRepair(n, r)
-	}
-	if j.source == arrivingSpans {
-		j.flagIfBridging(n, r)
-	}
-	if n.Data.root {
-		j.summariseRoot(n, r)
-	}
-	if r.awaitsID {
-		j.decideID(n, r, early)
-	} else {
-		j.readyIfDone(r)
-	}
-}
-
-func (j *judge) decideUsage(n *node, r *record, early bool) {
-	b := &n.Data
-	if early && n.Pending() > 0 {
-		j.lendTo(n)
-	}
-	var scratch tally
-	s := situation{beneath: b.book.partOf(r, &scratch), early: early, genAIBeneath: b.genAIBeneath}
-	if early {
-		s.genAIOpen = b.genAIOpen > 0
-		s.genAIBeneath = s.genAIBeneath || j.hurried // who knows what has not arrived
-	}
-	if r.Role == spanfacts.Model && r.ID != "" && !s.beneath.own.IsZero() {
-		s.idSeen = j.calls.twins.hasResponse(r)
-	}
-	divideUsage(r, j.accounting, s)
-	judgeAlone(r, j.config)
-	r.early = early
-
-	blind := (b.signs|s.beneath.signs)&signBlind != 0
-	if blind && j.lastStrayCall > b.tick && n != j.root {
-		r.loss = causeLostAncestry
-	}
-	doubtIfLossy(r)
-	if j.accounting == RootOnly && j.parkBeneathTop(n, r, early) {
-		return
-	}
-	j.concludeUsage(n, r)
-}
-
-// concludeUsage applies what depends on spans beside and above a carrier.
-func (j *judge) concludeUsage(n *node, r *record) {
-	r.awaitsUsage = false
-	var keeper *node
-	if r.Role.IsCall() && !r.keep.IsZero() {
-		keeper = j.pairTwin(n, r)
-	}
-	if j.calls.creditors > 0 && !r.counted.IsZero() {
-		j.giveWay(n, r, keeper)
-	}
-	if n.Pending() > 0 && !r.credit.IsZero() {
-		j.addCreditor(r)
-	}
-}
-
-// release gives a waiting record its verdict now.
-func (j *judge) release(r *record) {
-	n := r.node
-	switch {
-	case !r.judged:
-		if r.awaitsUsage {
-			j.calls.heldCarriers--
-		}
-		j.decide(n, r, true)
-		j.markUnlent(n)
-	case r.awaitsUsage:
-		j.unpark(r)
-	}
-	if r.awaitsID {
-		j.concludeID(r, j.idSoFar(r))
-	}
-	j.parseAndTrim() // the trace may linger for long
-}
-
-func (j *judge) readyIfDone(r *record) {
-	if r.isWaiting() {
-		return
-	}
-	if j.lastReady == nil {
-		j.firstReady = r
-	} else {
-		j.lastReady.nextReady = r
-	}
-	j.lastReady = r
-}
-
-func (j *judge) summariseRoot(n *node, r *record) {
-	b := &n.Data
-	if above, _ := n.Above(); above == nil && b.book != nil && len(b.book.parked) > 0 {
-		j.handUpParked(n)
-	}
-	var whole tally
-	contribute(&whole, r, b.book.isSilent())
-	whole.signs |= b.signs
-	if b.book != nil {
-		b.book.addAllTo(&whole)
-	}
-	if n.Pending() > 0 || r.awaitsUsage || b.book != nil && len(b.book.parked) > 0 {
-		whole.signs |= signPartial
-		if earlierSummary(&r.Facts) != noSummary && j.source == liveSpans {
-			return // what looks live may just be held by the earlier guard
-		}
-		if j.sawUsage && b.genAIBeneath || b.genAIOpen > 0 && b.callBeneath {
-			whole.signs |= signUsage
-		}
-	}
-	summarise(r, &whole, j.sawUsage)
-}
-
 // forgetOldest forgets the span that closed first.
 func (j *judge) forgetOldest() {
 	j.forgot = true
@@ -440,32 +247,6 @@ func (j *judge) reset() {
 		log.unlent = emptied(log.unlent)
 		log.heldCarriers, log.creditors = 0, 0
 	}
-	j.root, j.tick, j.suspects, j.lastStrayCall = nil, 0, 0, 0
+	j.root, j.tick, j.suspects, j.liveCalls, j.lastStrayCall = nil, 0, 0, 0, 0
 	j.sawRoot, j.sawAgent, j.sawUsage, j.sawUnseen, j.forgot = false, false, false, false, false
-}
-
-// emptied returns an empty slice that reuses s only if s is small.
-func emptied[S ~[]T, T any](s S) S {
-	const maxReused = 16
-	if cap(s) > maxReused {
-		return nil
-	}
-	clear(s)
-	return s[:0]
-}
-
-// judgeUntracked judges a span whose trace was forgotten, or whose start was never seen.
-func judgeUntracked(r *record, c *config, root bool) {
-	if r.isCarrier() {
-		divideUsage(r, c.accounting, situation{beneath: new(tally)})
-		r.loss = causeForgotten
-		doubtIfLossy(r)
-		if root {
-			r.summary = partialSummary
-		}
-	}
-	judgeAlone(r, c)
-	if r.hasToolID() && r.sampled {
-		r.setID(idWithoutEvidence(r))
-	}
 }

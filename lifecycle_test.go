@@ -110,11 +110,13 @@ func TestOnlyDependentSpansAreHeld(t *testing.T) {
 	ctx, parent := r.start(ctx, "invoke_agent a", usage(101, 11)...)
 	r.run(ctx, "chat asks", asking("search", "call_1", "fetch", "call_2")...)
 	r.run(ctx, "execute_tool joined", toolAttrs("search", "call_1")...)
-	r.run(ctx, "execute_tool minted", toolAttrs("fetch", "job-7")...)
+	queueCtx, _ := r.start(ctx, "queue")
+	r.run(queueCtx, "execute_tool minted", toolAttrs("fetch", "job-7")...)
+	trace.SpanFromContext(queueCtx).End()
 	_, child := r.start(ctx, "chat slow", usage(100, 10)...)
 	parent.End()
 	root.End()
-	atOnce := []string{"chat asks", "execute_tool joined", "execute_tool minted", "request"}
+	atOnce := []string{"chat asks", "execute_tool joined", "execute_tool minted", "queue", "request"}
 	check(t, "before the child ends", r.left(), atOnce)
 	child.End()
 	check(t, "after", r.left(), append(atOnce, "chat slow", "invoke_agent a"))
@@ -239,6 +241,21 @@ func TestACallBeneathAForgottenSpanIsNotCountedTwiceInSilence(t *testing.T) {
 	out := exported(r.sink)
 	check(t, "flagged", flaggedIn(out), flagged{"invoke_agent a": "usage_ambiguous, keeps 100/10"})
 	check(t, "summary", valueOf(out[len(out)-1].Attributes, accountingKey).AsString(), "partial")
+}
+
+func TestANameThatWasAlwaysPlainMayStillBeAnAgent(t *testing.T) {
+	r := newRig(t)
+	for range 1000 {
+		r.run(background, "run")
+	}
+	for range 2 { // first against what was learned, then with that corrected
+		ctx, root := r.start(background, "run", append(usage(1, 1), operation("invoke_agent"))...)
+		r.run(ctx, "chat c", asking("search", "call_1")...)
+		r.run(ctx, "execute_tool t", toolAttrs("search", "job-7")...)
+		root.End()
+		check(t, "flagged", flaggedIn(exported(r.sink)), flagged{"run": "usage_double_counted", "execute_tool t": "tool_call_id_local"})
+		r.sink.Reset()
+	}
 }
 
 func TestRecordToolCalls(t *testing.T) {

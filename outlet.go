@@ -16,6 +16,8 @@ import (
 // maxRejections is how many rejections one flush returns in full.
 const maxRejections = 100
 
+var errNextPanicked = errors.New("genaiguard: the next processor panicked")
+
 // delivery is what a shard hands over, to be dealt with outside its lock.
 type delivery struct {
 	plain     sdktrace.ReadOnlySpan
@@ -61,11 +63,16 @@ func (o *outlet) end(span sdktrace.ReadOnlySpan) {
 	}
 }
 
-func (o *outlet) shutDownNext(ctx context.Context) (err error) {
-	if o.next != nil {
-		defer recoverFrom("the next processor's Shutdown")
-		err = o.next.Shutdown(ctx)
+// callNext calls ForceFlush or Shutdown on the next processor.
+func (o *outlet) callNext(ctx context.Context, method func(sdktrace.SpanProcessor, context.Context) error) error {
+	if o.next == nil {
+		return nil
 	}
+	err := errNextPanicked
+	func() {
+		defer recoverFrom("the next processor")
+		err = method(o.next, ctx)
+	}()
 	return err
 }
 

@@ -112,6 +112,16 @@ func TestUsageByEvidence(t *testing.T) {
 		tree:  agent("a", tool("t", embed("e").uses(7, 0))).uses(100, 10),
 		total: tokens(107, 10),
 	}, {
+		name:  "two layers around one embedding",
+		tree:  embed("outer", embed("inner").uses(7, 0)).uses(7, 0),
+		total: tokens(7, 0),
+		want:  flagged{"outer": "usage_double_counted"},
+	}, {
+		name:  "a gap may hide behind a tool's larger echo of a sub-agent",
+		tree:  agent("a", chat("stream"), tool("t", chat("sub").uses(900, 90)).uses(900, 90)).uses(100, 10),
+		total: tokens(900, 90),
+		want:  flagged{"a": "usage_ambiguous", "t": "usage_double_counted"},
+	}, {
 		name:  "an excess without a gap is a running total",
 		tree:  agent("a", chat("c").uses(100, 10)).uses(900, 90),
 		total: tokens(100, 10),
@@ -356,7 +366,11 @@ func TestToolCallIDs(t *testing.T) {
 		want: flagged{"t": "tool_call_id_local"}, total: one,
 	}, {
 		name: "another agent's calls are no evidence",
-		tree: agent("a", asked("search", "call_1"), agent("sub", tool("t").runs("search", "call_9"))),
+		tree: agent("a", asked("search", "call_1"), agent("invoke_agent sub", tool("t").runs("search", "call_9"))),
+		want: flagged{"t": "tool_call_id_unverified"}, total: one,
+	}, {
+		name: "nor are they when the agent gives its role late",
+		tree: agent("a", asked("research", "call_1"), agent("sub", tool("t").runs("search", "call_9"))),
 		want: flagged{"t": "tool_call_id_unverified"}, total: one,
 	}, {
 		name: "a request without an id, answered under one, is local",

@@ -59,15 +59,16 @@ type record struct {
 	// For a tool span: the tick at which it began to wait, and for how many spans still.
 	waitingSince uint64
 	suspectsLeft int32
+	suspectsAll  bool // not only those that are known to be model calls
 
-	sampled, failed, remoteEcho bool
-	awaitsUsage, awaitsID       bool
-	isCreditor                  bool
-	retained                    bool  // the judge may still point to it once it is ready
-	left                        bool  // judged in an earlier round; the verdict stands
-	knowsMore                   bool  // spans ended after this root, which an earlier guard missed
-	cause, doubt                cause // of a double count, and of an ambiguity
-	loss                        cause // why spans beneath it may be missing, if they may
+	sampled, remoteEcho   bool
+	awaitsUsage, awaitsID bool
+	isCreditor            bool
+	retained              bool  // the judge may still point to it once it is ready
+	left                  bool  // judged in an earlier round; the verdict stands
+	knowsMore             bool  // spans ended after this root, which an earlier guard missed
+	cause, doubt          cause // of a double count, and of an ambiguity
+	loss                  cause // why spans beneath it may be missing, if they may
 
 	// For a processor only.
 	span sdktrace.ReadOnlySpan // until it is passed on

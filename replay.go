@@ -154,7 +154,7 @@ func (p *replay) fill(r *record, e *entry) {
 		r.Facts = *e.facts
 	}
 	r.spanRef, r.scope = spanRef{e.id, e.name}, e.scope
-	r.sampled, r.failed, r.remoteEcho = !e.unsampled, e.failed, e.echoing
+	r.sampled, r.Failed, r.remoteEcho = !e.unsampled, r.Failed || e.failed, e.echoing
 	// At one timestamp, what ends there is over before what starts there begins.
 	// A span of no length overlaps both.
 	r.start, r.end = instant{e.start, 3}, instant{e.end, 2}

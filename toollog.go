@@ -144,10 +144,10 @@ func (j *judge) noteForTools(r *record) {
 func (j *judge) noteCall(r *record, agent *agentScope) {
 	l := &j.calls.tools
 	l.firstCall, agent.hasCalls = earliest(l.firstCall, r.start), true
-	if !r.failed {
+	if !r.Failed {
 		agent.firstCall = earliest(agent.firstCall, r.start)
 	}
-	call := reply{requests: r.Requests, agent: agent, start: r.start, serial: r.endOrder, failed: r.failed}
+	call := reply{requests: r.Requests, agent: agent, start: r.start, serial: r.endOrder, failed: r.Failed}
 	r.Requests = spanfacts.Requests{} // the record may outlive the span's content
 
 	size := call.requests.Unparsed.Len()

@@ -1,10 +1,14 @@
 package genaiguard
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
+)
 
 // toolWaits holds the tool spans whose id may yet be issued. Each waits for the
-// suspects that were live when it ended: model calls, and spans that have not
-// said what they are.
+// model calls that were live when it ended. One that would be an orphan waits for
+// every suspect, which adds the spans that have not said what they are.
 type toolWaits struct {
 	waiting  []*record // in the order in which they began to wait; some are done
 	finished int       // how many of those are done, at least
@@ -22,18 +26,25 @@ func (j *judge) decideID(n *node, r *record, early bool) {
 		j.concludeID(r, idJoined)
 	case j.source != liveSpans:
 		j.calls.tools.woken = append(j.calls.tools.woken, r)
-	case j.suspects == 0 || j.staysUnverified(r):
-		j.judgeUnlessAgentDecides(r)
+	case j.suspects > 0 && !j.staysUnverified(r) && j.judgeID(r) == idOrphaned:
+		r.suspectsAll = true
+		j.await(r, j.suspects)
+	case j.liveCalls > 0 && !j.staysUnverified(r):
+		j.await(r, j.liveCalls)
 	default:
-		w := &j.calls.tools.toolWaits
-		r.retained, r.waitingSince, r.suspectsLeft = true, j.tick, j.suspects
-		n.Pin()
-		if w.finished > len(w.waiting)/2 {
-			w.waiting = slices.DeleteFunc(w.waiting, func(r *record) bool { return r.suspectsLeft == 0 })
-			w.finished = 0
-		}
-		w.waiting = append(w.waiting, r)
+		j.judgeUnlessAgentDecides(r)
 	}
+}
+
+func (j *judge) await(r *record, suspects int32) {
+	w := &j.calls.tools.toolWaits
+	r.retained, r.waitingSince, r.suspectsLeft = true, j.tick, suspects
+	r.node.Pin()
+	if w.finished > len(w.waiting)/2 {
+		w.waiting = slices.DeleteFunc(w.waiting, func(r *record) bool { return r.suspectsLeft == 0 })
+		w.finished = 0
+	}
+	w.waiting = append(w.waiting, r)
 }
 
 // staysUnverified reports whether waiting could at most turn an ignored verdict
@@ -73,7 +84,9 @@ func (j *judge) clearSuspect(n *node) {
 		return
 	}
 	n.Data.suspect = false
-	j.suspects--
+	if j.suspects--; n.Data.role == spanfacts.Model {
+		j.liveCalls--
+	}
 	if j.calls != nil && len(j.calls.tools.waiting) > 0 {
 		j.calls.tools.stopWaitingFor(n)
 	}
@@ -84,7 +97,7 @@ func (w *toolWaits) stopWaitingFor(suspect *node) {
 		if r.waitingSince < suspect.Data.tick {
 			return
 		}
-		if r.suspectsLeft == 0 {
+		if r.suspectsLeft == 0 || !r.suspectsAll && suspect.Data.role != spanfacts.Model {
 			continue
 		}
 		if r.suspectsLeft--; r.suspectsLeft == 0 {

@@ -31,7 +31,7 @@ type Facts struct {
 	HasCost         bool
 	IsAggregate     bool
 	LocalToolID     bool // the application says that it minted the id
-	HasErrorType    bool
+	Failed          bool // by error.type; the caller knows the status
 	hasReply        bool
 }
 
@@ -117,7 +117,7 @@ func (f *Facts) Read(spanName string, attrs []attribute.KeyValue) {
 		case toolOrigin:
 			f.LocalToolID = text(kv.Value) == "local"
 		case errorType:
-			f.HasErrorType = text(kv.Value) != ""
+			f.Failed = text(kv.Value) != ""
 		case guardMark:
 			f.rare().readGuardMark(kv)
 		default:

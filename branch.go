@@ -1,0 +1,66 @@
+package genaiguard
+
+import (
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
+	"github.com/genaiguard/genaiguard/internal/spantree"
+)
+
+type (
+	node      = spantree.Node[branch]
+	pathMarks = spantree.Marks
+)
+
+// What a closed span still means to those beneath it.
+const (
+	markDelegates pathMarks = 1 << iota
+	markTool
+	markAgent
+	markModel
+	markHiddenAgent // an agent without model spans that did not say so when it began
+)
+
+// branch is what the judge knows of a span in the tree.
+type branch struct {
+	tick  uint64      // when it began; greater than any ancestor's
+	agent *agentScope // the nearest at or above it
+	// record is set from its end until it closes. It closes once nothing that
+	// matters to its verdict is open beneath it.
+	record *record
+	book   *book
+
+	children  int32
+	genAIOpen int32          // open branches beneath it that hold GenAI spans
+	role      spanfacts.Role // a guess until it ends
+
+	ended        bool
+	root         bool // a local root
+	outOfSight   bool // its top-most known ancestor has a parent
+	stray        bool // an ancestor in this process is missing
+	suspect      bool // it may yet prove to be a model call with tool requests
+	genAI        bool // it is a GenAI span, or has one beneath
+	genAIBeneath bool
+	callBeneath  bool // a model call or an agent
+	hiddenAgent  bool
+	signs        signs
+}
+
+func (b *branch) marks() (marks pathMarks) {
+	if b.role == spanfacts.Plain {
+		return 0
+	}
+	if delegates(b.role, b.record != nil && b.record.carried()) {
+		marks |= markDelegates
+	}
+	switch b.role {
+	case spanfacts.Tool:
+		marks |= markTool
+	case spanfacts.Agent:
+		marks |= markAgent
+	case spanfacts.Model:
+		marks |= markModel
+	}
+	if b.hiddenAgent {
+		marks |= markHiddenAgent
+	}
+	return marks
+}
