@@ -8,6 +8,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -15,6 +16,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -39,6 +41,9 @@ func main() {
 }
 
 func run(sizes, only string, runs int) (err error) {
+	// An interrupt must not leave gigabytes behind.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	folder, err := os.MkdirTemp("", "genaiguard-bench-")
 	if err != nil {
 		return err
@@ -59,7 +64,7 @@ func run(sizes, only string, runs int) (err error) {
 			if err != nil {
 				return err
 			}
-			if err := b.printRow(w, megabytes); err != nil {
+			if err := b.printRow(ctx, w, megabytes); err != nil {
 				return fmt.Errorf("%s: %w", w.name, err)
 			}
 		}
@@ -72,15 +77,15 @@ type bench struct {
 	runs         int
 }
 
-func (b bench) printRow(w workload, megabytes int64) error {
+func (b bench) printRow(ctx context.Context, w workload, megabytes int64) error {
 	g := newGenerator(w)
 	if err := g.writeFile(b.file, megabytes*1e6); err != nil {
 		return err
 	}
-	jq, jqErr := b.measure(0, "jq", "-n", plainSum, b.file)
-	check, checkErr := b.measure(1, b.binary, "check", b.file)
-	asJSON, jsonErr := b.measure(1, b.binary, "check", "--format", "json", b.file)
-	fix, fixErr := b.measure(0, b.binary, "fix", "-o", b.file+".fixed", b.file)
+	jq, jqErr := b.measure(ctx, 0, "jq", "-n", plainSum, b.file)
+	check, checkErr := b.measure(ctx, 1, b.binary, "check", b.file)
+	asJSON, jsonErr := b.measure(ctx, 1, b.binary, "check", "--format", "json", b.file)
+	fix, fixErr := b.measure(ctx, 0, b.binary, "fix", "-o", b.file+".fixed", b.file)
 	if err := errors.Join(jqErr, checkErr, jsonErr, fixErr); err != nil {
 		return err
 	}
@@ -99,13 +104,13 @@ func (b bench) printRow(w workload, megabytes int64) error {
 }
 
 type measurement struct {
-	took      time.Duration
+	took, cpu time.Duration
 	peakBytes int64
 	output    []byte
 }
 
 func (m measurement) String() string {
-	return fmt.Sprintf("%.2f s, %d MB", m.took.Seconds(), m.peakBytes/1e6)
+	return fmt.Sprintf("%.2f s (CPU %.2f), %d MB", m.took.Seconds(), m.cpu.Seconds(), m.peakBytes/1e6)
 }
 
 func (m measurement) decodeField(name string, into *genaiguard.Usage) error {
@@ -113,9 +118,9 @@ func (m measurement) decodeField(name string, into *genaiguard.Usage) error {
 	return json.NewDecoder(bytes.NewReader(rest)).Decode(into)
 }
 
-func (b bench) measure(wantExit int, name string, args ...string) (best measurement, err error) {
+func (b bench) measure(ctx context.Context, wantExit int, name string, args ...string) (best measurement, err error) {
 	for range b.runs {
-		command := exec.Command(name, args...)
+		command := exec.CommandContext(ctx, name, args...)
 		var output head
 		var complaints bytes.Buffer
 		command.Stdout, command.Stderr = &output, &complaints
@@ -127,6 +132,7 @@ func (b bench) measure(wantExit int, name string, args ...string) (best measurem
 		}
 		if best.took == 0 || took < best.took {
 			best.took, best.output = took, output.kept
+			best.cpu = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
 		}
 		best.peakBytes = max(best.peakBytes, command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss*1024)
 	}
