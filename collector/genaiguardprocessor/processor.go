@@ -113,8 +113,8 @@ func (p *guardProcessor) begin(r *request, td ptrace.Traces) error {
 	if p.backoff.err != nil && p.buffer.total.reaches(p.config.bufferLimit()) {
 		return fmt.Errorf("the genaiguard processor is full of spans that it cannot deliver: %w", p.backoff.err)
 	}
-	p.running.Add(1)
 	p.tracker.take(td, r, time.Now())
+	p.running.Add(1)
 	return nil
 }
 
