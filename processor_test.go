@@ -112,6 +112,11 @@ func TestUsageByEvidence(t *testing.T) {
 		tree:  agent("a", tool("t", embed("e").uses(7, 0))).uses(100, 10),
 		total: tokens(107, 10),
 	}, {
+		name:  "an operation is read in any case",
+		tree:  agent("a", plain("c").with(operation(" Chat ")).uses(100, 10)).uses(900, 90),
+		total: tokens(100, 10),
+		want:  flagged{"a": "usage_ambiguous"},
+	}, {
 		name:  "two layers around one embedding",
 		tree:  embed("outer", embed("inner").uses(7, 0)).uses(7, 0),
 		total: tokens(7, 0),

@@ -79,6 +79,23 @@ func (p *replay) run(t *Trace, from source, early bool) {
 		}
 	}
 	j.judgeWoken()
+	if from == arrivingSpans {
+		p.doubtLeftoverCredit()
+	}
+}
+
+// doubtLeftoverCredit speaks for an ancestor that has left, unflagged, with more
+// than its late descendants have explained so far.
+func (p *replay) doubtLeftoverCredit() {
+	for i := range p.records {
+		r := &p.records[i]
+		if r.left || r.credited.IsZero() || r.witness.id == 0 {
+			continue
+		}
+		if creditor := p.spans[p.byID.Get(r.witness.id)-1].record; !creditor.credit.IsZero() && !creditor.broken.has(UsageAmbiguous) {
+			r.flagAmbiguous(causeLeftoverCredit)
+		}
+	}
 }
 
 // index finds each span's first copy and its parent, and sorts the spans by end.

@@ -155,7 +155,7 @@ func TestTestdataArrivingOverTime(t *testing.T) {
 
 		// With every parent gone before its children, not all can be repaired.
 		out := arrive(t, reversed, 1)
-		if rules, _ := verdictsOn(out); sum(out) != file.Total && len(rules) == 0 {
+		if sum(out) != file.Total && !saysAmbiguous(out) {
 			t.Errorf("parents first: the total is %v, not %v, and no span says so", sum(out), file.Total)
 		}
 	})

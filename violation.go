@@ -58,6 +58,7 @@ const (
 	causeForgotten
 	causeLostAncestry
 	causeTooLate
+	causeLeftoverCredit
 )
 
 func (r *record) violation(rule Rule, c *config, traceID trace.TraceID) Violation {
@@ -122,6 +123,7 @@ func (r *record) explainDoubleCount(moveIt string) (detail, cure string) {
 
 func (r *record) explainDoubt() (detail, cure string) {
 	const traceEveryCall = "Give each model call a span with its own usage, and remove the usage from this one."
+	const waitLonger = "Wait longer before judging a trace, or remove the usage from the span above."
 	unexplained := fmt.Sprintf("%s; nothing explains %s, which", r.againstBeneath(), describe(r.excess))
 	switch r.doubt {
 	case causeNoOwnCalls:
@@ -138,12 +140,13 @@ func (r *record) explainDoubt() (detail, cure string) {
 	case causeForgotten:
 		return ", but the guard has forgotten its trace or never saw it begin",
 			"End the spans that leak, or raise the limit on tracked spans."
+	case causeLeftoverCredit:
+		return fmt.Sprintf(", and span %v above it has left with more than the spans beneath it explain so far", r.witness), waitLonger
 	case causeLostAncestry:
 		return ", and other usage whose ancestors are missing may belong beneath it",
 			"Sample and export whole traces."
 	default:
-		return ", and spans that count the same tokens have already left",
-			"Wait longer before judging a trace, or remove the usage from the span above."
+		return ", and spans that count the same tokens have already left", waitLonger
 	}
 }
 

@@ -2,6 +2,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -96,7 +97,7 @@ func fold(spans []genaiguard.SpanReport) (lines []line) {
 		for !matters[i] && i+run < len(spans) && !matters[i+run] && spans[i+run].Depth >= s.Depth {
 			run++
 		}
-		l := line{depth: s.Depth, label: Text(s.Name), notes: notes(s), offends: len(s.Broken) > 0}
+		l := line{depth: s.Depth, label: cmp.Or(Text(s.Name), "(no name)"), notes: notes(s), offends: len(s.Broken) > 0}
 		if run > 1 {
 			l.label = fmt.Sprintf("(%d plain spans, from %s)", run, l.label)
 		}

@@ -62,9 +62,12 @@ func (c *roleClues) note(m meaning, rank uint8, v *attribute.Value) {
 
 func (c *roleClues) role(spanName string) Role {
 	if c.operation != "" {
-		return roleOfOperation(c.operation)
+		if role := roleOfOperation(c.operation); role != Plain {
+			return role
+		}
+		return roleOfOperation(strings.ToLower(strings.TrimSpace(c.operation)))
 	}
-	switch c.kind {
+	switch strings.ToUpper(c.kind) {
 	case "LLM":
 		return Model
 	case "EMBEDDING":
