@@ -78,7 +78,6 @@ func (t *Trace) Len() int { return len(t.entries) }
 func (t *Trace) Add(s Span) (waits bool) {
 	e := entry{
 		id: spanKey(s.SpanID), parent: spanKey(s.ParentID), start: s.Start.UnixNano(), end: s.End.UnixNano(),
-		kind:   localParent,
 		failed: s.Failed, unsampled: s.Unsampled, echoing: s.RemoteUsage,
 	}
 	if spanfacts.Relevant(s.Attributes) {
@@ -95,12 +94,7 @@ func (t *Trace) Add(s Span) (waits bool) {
 		e.facts, t.hasGenAI = f, true
 		e.waits = !f.Usage.IsZero() || f.Role == spanfacts.Tool && f.ID != "" || f.Rare != nil && f.Rare.InvalidKey != ""
 	}
-	switch {
-	case e.parent == 0:
-		e.kind = noParent
-	case s.RemoteParent || e.earlierSummary() != noSummary:
-		e.kind = remoteParent
-	}
+	e.kind = parentageOf(e.parent, s.RemoteParent || e.earlierSummary() != noSummary)
 	_, mayBridge := slices.BinarySearch(t.settledIDs, e.parent)
 	e.waits = e.waits || mayBridge || e.kind != localParent && t.hasGenAI
 

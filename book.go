@@ -14,6 +14,7 @@ type book struct {
 	innerTools []toolKey
 	parked     []*record
 	nearest    [ancestorKinds]ancestorMemo
+	nextSpare  *book
 }
 
 var emptyTally tally
@@ -40,6 +41,28 @@ func (b *book) addAllTo(t *tally) {
 }
 
 func (b *book) isSilent() bool { return b == nil || b.onTime.own.IsZero() && !b.onTime.has(signEcho) }
+
+func (j *judge) bookOf(n *node) *book {
+	if n.Data.book == nil {
+		if b := j.log().spareBook; b != nil {
+			n.Data.book, j.calls.spareBook, b.nextSpare = b, b.nextSpare, nil
+			j.calls.spareBooks--
+		} else {
+			n.Data.book = new(book)
+		}
+	}
+	return n.Data.book
+}
+
+func (l *callLog) recycle(b *book) {
+	const maxSpareBooks = 4
+	if l.spareBooks < maxSpareBooks {
+		tools := emptied(b.innerTools)
+		*b = book{}
+		b.innerTools, b.nextSpare, l.spareBook = tools, l.spareBook, b
+		l.spareBooks++
+	}
+}
 
 // send adds t, which it may change, to the book of n's nearest open ancestor.
 func (j *judge) send(n *node, t *tally) {
@@ -88,7 +111,7 @@ func (j *judge) fold(n *node, marks pathMarks) {
 	}
 	if b != nil {
 		j.unmarkUnlent(b)
-		j.recycle(b)
+		j.calls.recycle(b)
 	}
 	d.record, d.book = nil, nil
 }

@@ -10,7 +10,6 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
@@ -50,10 +49,9 @@ func New(next sdktrace.SpanProcessor, opts ...Option) *Processor {
 
 // OnStart notes the span's place in its trace. It keeps no reference to the span.
 func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
-	role := p.hints.guess(span)
 	self, parent := span.SpanContext(), span.Parent()
-	traceID := self.TraceID()
-	if p.shardOf(traceID).begin(traceID, spanKey(self.SpanID()), spanKey(parent.SpanID()), parentageOf(parent), role) {
+	traceID, parentID := self.TraceID(), spanKey(parent.SpanID())
+	if p.shardOf(traceID).begin(traceID, spanKey(self.SpanID()), parentID, parentageOf(parentID, parent.IsRemote()), p.hints.guess(span)) {
 		p.enforceLimits()
 	}
 	p.outlet.start(ctx, span)
@@ -63,14 +61,16 @@ func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
 // span is held, and passed on when that one ends.
 func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) {
 	self := span.SpanContext()
-	traceID := self.TraceID()
+	traceID, id := self.TraceID(), spanKey(self.SpanID())
 	var r *record
 	if attrs := span.Attributes(); spanfacts.Relevant(attrs) {
-		r = p.read(span, self, attrs)
+		r = read(span, attrs)
+		r.id, r.sampled = id, self.IsSampled()
+		r.remoteEcho = p.config.remoteUsage != nil && r.isCarrier() && p.config.isRemoteEcho(span)
 	}
-	d, overLimit := p.shardOf(traceID).end(traceID, spanKey(self.SpanID()), span, r)
-	p.outlet.deliver(&d)
-	if overLimit {
+	var d delivery
+	overLimit := p.shardOf(traceID).end(traceID, id, span, r, &d)
+	if p.outlet.deliver(&d); overLimit {
 		p.enforceLimits()
 	}
 }
@@ -109,32 +109,23 @@ func (p *Processor) Shutdown(ctx context.Context) error {
 	return errors.Join(p.outlet.takeRejections(), err)
 }
 
-// read returns the record of an ended span. It runs outside every lock.
-func (p *Processor) read(span sdktrace.ReadOnlySpan, self trace.SpanContext, attrs []attribute.KeyValue) *record {
-	r := newRecord(span, self)
+// read returns the record of an ended span. It runs outside every lock, and asks
+// the span for no more than its role needs, since each answer copies the span.
+func read(span sdktrace.ReadOnlySpan, attrs []attribute.KeyValue) *record {
+	r := newRecord(span)
+	r.name = span.Name()
 	if r.Read(r.name, attrs); r.Role == spanfacts.Model {
 		r.Failed = r.Failed || span.Status().Code == codes.Error
 		if r.ReadRequests(attrs, span.Events()); r.Requests.Complete() && hasDropped(span) {
 			r.Requests.NoteDropped()
 		}
 	}
-	if p.config.remoteUsage != nil && r.isCarrier() {
-		r.remoteEcho = p.config.isRemoteEcho(span)
+	if r.Role.IsCall() || r.Rare != nil { // the scope tells twins apart
+		r.scope = span.InstrumentationScope().Name
 	}
 	return r
 }
 
 func hasDropped(span sdktrace.ReadOnlySpan) bool {
 	return span.DroppedAttributes() > 0 || span.DroppedEvents() > 0
-}
-
-func parentageOf(parent trace.SpanContext) parentage {
-	switch {
-	case !parent.HasSpanID():
-		return noParent
-	case parent.IsRemote():
-		return remoteParent
-	default:
-		return localParent
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/genaiguard/genaiguard/internal/list"
 )
@@ -21,10 +20,9 @@ type heldSpan struct {
 
 var recordPool = sync.Pool{New: func() any { return new(record) }}
 
-func newRecord(span sdktrace.ReadOnlySpan, self trace.SpanContext) *record {
+func newRecord(span sdktrace.ReadOnlySpan) *record {
 	r := recordPool.Get().(*record)
-	r.span, r.id, r.sampled = span, spanKey(self.SpanID()), self.IsSampled()
-	r.name, r.scope = span.Name(), span.InstrumentationScope().Name
+	r.span = span
 	return r
 }
 

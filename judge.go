@@ -46,6 +46,9 @@ type callLog struct {
 	// credit. The epoch changes when either rises.
 	heldCarriers, creditors int32
 	epoch                   uint32
+
+	spareBooks int32
+	spareBook  *book
 }
 
 func (j *judge) log() *callLog {
@@ -64,6 +67,17 @@ const (
 	remoteParent
 )
 
+func parentageOf(parentID uint64, remote bool) parentage {
+	switch {
+	case parentID == 0:
+		return noParent
+	case remote:
+		return remoteParent
+	default:
+		return localParent
+	}
+}
+
 // begin places a span. Parent is nil if it is not in the tree.
 func (j *judge) begin(id uint64, parent *node, kind parentage, role spanfacts.Role) *node {
 	stray := parent == nil && kind == localParent
@@ -72,7 +86,7 @@ func (j *judge) begin(id uint64, parent *node, kind parentage, role spanfacts.Ro
 		// It is somewhere beneath the root, behind who knows what.
 		parent, via = j.root, markDelegates
 	}
-	n := j.tree.Add(&j.nodes, id, parent, via)
+	n := j.tree.Add(id, parent, via)
 	j.tick++
 	b := &n.Data
 	b.tick, b.role, b.root = j.tick, role, kind != localParent
@@ -232,14 +246,14 @@ func (j *judge) closeUpwards(n *node) {
 // forgetOldest forgets the span that closed first.
 func (j *judge) forgetOldest() {
 	j.forgot = true
-	if above := j.tree.ForgetOldest(&j.nodes); above != nil {
+	if above := j.tree.ForgetOldest(); above != nil {
 		above.Data.signs |= signBlind
 	}
 }
 
 // reset readies j for another trace. No record may be waiting.
 func (j *judge) reset() {
-	j.tree.Clear(&j.nodes)
+	j.tree.Clear()
 	if log := j.calls; log != nil {
 		j.dropReplies()
 		log.tools.reset()

@@ -181,6 +181,7 @@ func (s *shard) evict(lastUsed uint64) (d delivery) {
 					d.releaseEarly(t, h.record, releasedByLimit)
 				}
 			}
+			s.unholdAll(s.firstReady)
 		}
 		s.drop(t)
 		s.publish()

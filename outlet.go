@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
 )
 
 // maxRejections is how many rejections one flush returns in full.
@@ -124,14 +125,14 @@ func (o *outlet) countLimits(d *delivery) {
 // applyVerdict returns the span to pass on, or nil, and adds the violations that
 // someone will read.
 func (o *outlet) applyVerdict(r *record, span sdktrace.ReadOnlySpan, violations []Violation) (sdktrace.ReadOnlySpan, []Violation) {
-	traceID := span.SpanContext().TraceID()
-	edit := r.edit(o.config, traceID)
+	edit := r.edit(o.config, trace.TraceID{})
 	for rule := range edit.flags.all {
 		rejected := o.config.rulesBy[Reject].has(rule)
 		if o.config.handler == nil && !rejected && (o.logged[rule].Load() || o.logged[rule].Swap(true)) {
 			continue
 		}
-		v := r.violation(rule, o.config, traceID)
+		v := r.violation(rule, o.config, span.SpanContext().TraceID())
+		v.Scope = span.InstrumentationScope().Name // which the record has only for calls
 		if violations = append(violations, v); rejected {
 			o.noteRejection(v)
 		}

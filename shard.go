@@ -42,6 +42,8 @@ type liveTrace struct {
 	chargedOpen, chargedClosed int32
 }
 
+var tracePool = sync.Pool{New: func() any { return new(liveTrace) }}
+
 // sinceEpoch puts a trace's timestamps on one scale. It uses the monotonic clock
 // where they have it: by the wall clock a child can seem to begin after a parent
 // that it is part of has ended.
@@ -67,7 +69,6 @@ type shard struct {
 	processor *Processor
 	held      list.List[heldSpan]
 	draining  []*passage
-	spare     []*liveTrace
 	mostSeen  int // traces at once
 	timer     *time.Timer
 	timerDue  time.Duration
@@ -100,13 +101,16 @@ func (s *shard) find(id trace.TraceID) *liveTrace {
 }
 
 func (s *shard) add(id trace.TraceID) *liveTrace {
+	// A reused trace comes with buffers, which is wasteful if it is one of very
+	// many: those have mostly leaked.
+	const manyTraces = 256
 	var t *liveTrace
-	if last := len(s.spare) - 1; last >= 0 {
-		t, s.spare[last], s.spare = s.spare[last], nil, s.spare[:last]
+	if len(s.traces) < manyTraces {
+		t = tracePool.Get().(*liveTrace)
 	} else {
 		t = new(liveTrace)
-		t.link.Item, t.workspace = t, &s.workspace
 	}
+	t.link.Item, t.workspace = t, &s.workspace
 	if s.traces == nil {
 		s.traces = map[trace.TraceID]*liveTrace{}
 	}
@@ -119,7 +123,7 @@ func (s *shard) add(id trace.TraceID) *liveTrace {
 
 // drop forgets a trace, which must hold no span.
 func (s *shard) drop(t *liveTrace) {
-	const maxSpare, smallMap = 4, 64
+	const smallMap = 64
 	t.link.Remove()
 	t.reset()
 	s.charge(t, false)
@@ -128,9 +132,8 @@ func (s *shard) drop(t *liveTrace) {
 	if len(s.traces) == 0 && s.mostSeen > smallMap {
 		s.traces, s.mostSeen = nil, 0 // a map never shrinks by itself
 	}
-	if len(s.spare) < maxSpare {
-		s.spare = append(s.spare, t)
-	}
+	t.workspace = nil
+	tracePool.Put(t)
 }
 
 // begin places a span, and reports whether a limit needs enforcing.
@@ -152,9 +155,9 @@ func (s *shard) begin(traceID trace.TraceID, id, parentID uint64, kind parentage
 	return s.publish()
 }
 
-// end judges a span, whose record is nil if it is a plain one. It returns the
-// spans that are ready to leave, and whether a limit needs enforcing.
-func (s *shard) end(traceID trace.TraceID, id uint64, span sdktrace.ReadOnlySpan, r *record) (d delivery, overLimit bool) {
+// end judges a span, whose record is nil if it is a plain one. It puts the
+// spans that are ready to leave in d, and reports whether a limit needs enforcing.
+func (s *shard) end(traceID trace.TraceID, id uint64, span sdktrace.ReadOnlySpan, r *record, d *delivery) (overLimit bool) {
 	children := span.ChildSpanCount()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -164,11 +167,13 @@ func (s *shard) end(traceID trace.TraceID, id uint64, span sdktrace.ReadOnlySpan
 		n = t.tree.Find(id)
 	}
 	if n == nil || n.Data.ended {
-		return s.endUntracked(t, span, r), false
+		s.endUntracked(t, span, r, d)
+		return false
 	}
 
 	if r == nil && n.Data.root && n.Data.genAIBeneath {
-		r = newRecord(span, span.SpanContext())
+		r = newRecord(span) // for its summary
+		r.spanRef, r.sampled = spanRef{id, span.Name()}, span.SpanContext().IsSampled()
 	}
 	if r == nil {
 		t.endPlain(n, children)
@@ -177,12 +182,14 @@ func (s *shard) end(traceID trace.TraceID, id uint64, span sdktrace.ReadOnlySpan
 		if r.Role != n.Data.role {
 			s.processor.hints.noteMiss(r.name)
 		}
-		r.start.nanos, r.end.nanos = t.sinceEpoch(span.StartTime()), t.sinceEpoch(span.EndTime())
+		if r.start.nanos = t.sinceEpoch(span.StartTime()); r.isCarrier() {
+			r.end.nanos = t.sinceEpoch(span.EndTime())
+		}
 		if t.end(n, r, children); r.isWaiting() {
-			overLimit = s.hold(t, r, &d)
+			overLimit = s.hold(t, r, d)
 		}
 	}
-	s.collect(&d)
+	s.collect(d)
 	for t.tree.Closed() > maxClosedSpans {
 		t.forgetOldest()
 	}
@@ -191,21 +198,21 @@ func (s *shard) end(traceID trace.TraceID, id uint64, span sdktrace.ReadOnlySpan
 	} else {
 		s.charge(t, t.hasCreditors())
 	}
-	return d, s.publish() || overLimit
+	return s.publish() || overLimit
 }
 
-func (s *shard) endUntracked(t *liveTrace, span sdktrace.ReadOnlySpan, r *record) (d delivery) {
+func (s *shard) endUntracked(t *liveTrace, span sdktrace.ReadOnlySpan, r *record, d *delivery) {
 	if r == nil || s.phase == closed {
 		d.plain = span
 	} else {
-		judgeUntracked(r, s.config, parentageOf(span.Parent()) != localParent)
+		parent := span.Parent()
+		judgeUntracked(r, s.config, !parent.HasSpanID() || parent.IsRemote())
 		d.judged = r
 	}
 	if t != nil && t.tree.Open() == 0 {
 		s.retire(t) // find made it active
 	}
-	s.collect(&d)
-	return d
+	s.collect(d)
 }
 
 // retire deals with a trace that has no open span. It is remembered only if a
@@ -225,14 +232,18 @@ func (s *shard) retire(t *liveTrace) {
 func (s *shard) collect(d *delivery) {
 	if s.firstReady != nil {
 		d.judged = s.takeReady()
-		for r := d.judged; r != nil; r = r.nextReady {
-			if r.held != nil {
-				s.unhold(r)
-			}
-		}
+		s.unholdAll(d.judged)
 	}
 	if d.plain != nil || d.judged != nil {
 		d.passage = s.passing.enter()
+	}
+}
+
+func (s *shard) unholdAll(r *record) {
+	for ; r != nil && s.held.First() != nil; r = r.nextReady {
+		if r.held != nil {
+			s.unhold(r)
+		}
 	}
 }
 
@@ -247,7 +258,6 @@ func (s *shard) drain(to phase) (d delivery, passages []*passage) {
 		for _, t := range s.traces {
 			s.drop(t)
 		}
-		s.spare, s.books = nil, nil
 		if s.timer != nil {
 			s.timer.Stop()
 		}

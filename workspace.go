@@ -1,13 +1,8 @@
 package genaiguard
 
-import "github.com/genaiguard/genaiguard/internal/spantree"
-
 // workspace is what the judges of many traces share. One goroutine uses it at a time.
 type workspace struct {
 	*config
-	nodes spantree.Pool[branch]
-	books []*book
-
 	firstReady, lastReady *record
 	unparsedBytes         int
 }
@@ -27,27 +22,6 @@ func emptied[S ~[]T, T any](s S) S {
 	}
 	clear(s)
 	return s[:0]
-}
-
-func (w *workspace) bookOf(n *node) *book {
-	if n.Data.book == nil {
-		if last := len(w.books) - 1; last >= 0 {
-			n.Data.book, w.books = w.books[last], w.books[:last]
-		} else {
-			n.Data.book = new(book)
-		}
-	}
-	return n.Data.book
-}
-
-func (w *workspace) recycle(b *book) {
-	const maxSpareBooks = 16
-	if len(w.books) < maxSpareBooks {
-		tools := emptied(b.innerTools)
-		*b = book{}
-		b.innerTools = tools
-		w.books = append(w.books, b)
-	}
 }
 
 func (w *workspace) readyIfDone(r *record) {

@@ -33,8 +33,14 @@ func (m *Map[K, V]) Get(key K) (value V) {
 func (m *Map[K, V]) Set(key K, value V) {
 	if i := m.find(key); i >= 0 {
 		m.few[i].value = value
-		return
+	} else {
+		m.Put(key, value)
 	}
+}
+
+// Put is Set for a key that is most likely new. It skips the scan, and so may
+// hide an older value that Delete would uncover.
+func (m *Map[K, V]) Put(key K, value V) {
 	if m.many == nil && len(m.few) < maxScanned {
 		m.few = append(m.few, entry[K, V]{key, value})
 		return
@@ -57,20 +63,6 @@ func (m *Map[K, V]) Delete(key K) {
 		last := len(m.few) - 1
 		m.few[i], m.few[last] = m.few[last], entry[K, V]{}
 		m.few = m.few[:last]
-	}
-}
-
-// Values yields every value, in no fixed order.
-func (m *Map[K, V]) Values(yield func(V) bool) {
-	for i := range m.few {
-		if !yield(m.few[i].value) {
-			return
-		}
-	}
-	for _, value := range m.many {
-		if !yield(value) {
-			return
-		}
 	}
 }
 

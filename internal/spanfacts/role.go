@@ -92,6 +92,9 @@ func (c *roleClues) role(spanName string) Role {
 // conventional form "operation subject". Sure is false for a bare operation,
 // since applications use words like "chat" for spans of their own.
 func RoleByName(name string) (role Role, sure bool) {
+	if name == "" || name[0] < 'a' { // as with most HTTP, database and RPC spans
+		return Plain, false
+	}
 	operation, _, sure := strings.Cut(name, " ")
 	if strings.HasPrefix(operation, "ai.") { // Vercel's
 		switch operation[strings.LastIndexByte(operation, '.'):] {

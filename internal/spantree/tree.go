@@ -17,7 +17,7 @@ type Node[T any] struct {
 	ID uint64
 
 	up         *Node[T] // an ancestor, with only closed nodes between
-	next       *Node[T] // in the queue of closed nodes, or in the pool
+	next       *Node[T] // in the queue of closed nodes, or among the spares
 	pending    int32
 	via, marks Marks
 	closed     bool
@@ -61,9 +61,10 @@ func (n *Node[T]) skip() {
 
 // Tree is the known spans of one trace. The zero value is empty and ready.
 type Tree[T any] struct {
-	index          smallmap.Map[uint64, *Node[T]]
-	oldest, newest *Node[T] // closed nodes
-	open, closed   int32
+	index                smallmap.Map[uint64, *Node[T]]
+	oldest, newest       *Node[T] // closed nodes
+	spare                *Node[T]
+	open, closed, spares int32
 }
 
 // Open returns the number of open nodes.
@@ -75,15 +76,12 @@ func (t *Tree[T]) Closed() int { return int(t.closed) }
 // Find returns the node with this id, or nil.
 func (t *Tree[T]) Find(id uint64) *Node[T] { return t.index.Get(id) }
 
-// Nodes yields every node that can be found, in no fixed order.
-func (t *Tree[T]) Nodes(yield func(*Node[T]) bool) { t.index.Values(yield) }
-
 // Add opens a node beneath parent, which may be closed or nil. Via marks the
 // way between the two.
-func (t *Tree[T]) Add(pool *Pool[T], id uint64, parent *Node[T], via Marks) *Node[T] {
-	n := pool.get()
+func (t *Tree[T]) Add(id uint64, parent *Node[T], via Marks) *Node[T] {
+	n := t.newNode()
 	n.ID, n.up, n.via = id, parent, via
-	t.index.Set(id, n)
+	t.index.Put(id, n)
 	t.open++
 	if parent != nil {
 		parent.referenced = true
@@ -113,7 +111,7 @@ func (t *Tree[T]) Close(n *Node[T], marks Marks) {
 
 // ForgetOldest drops the node that closed first, and returns its nearest open
 // ancestor, or nil.
-func (t *Tree[T]) ForgetOldest(pool *Pool[T]) *Node[T] {
+func (t *Tree[T]) ForgetOldest() *Node[T] {
 	n := t.oldest
 	if t.oldest, n.next = n.next, nil; t.oldest == nil {
 		t.newest = nil
@@ -122,44 +120,38 @@ func (t *Tree[T]) ForgetOldest(pool *Pool[T]) *Node[T] {
 	t.index.Delete(n.ID)
 	above, _ := n.Above()
 	if !n.referenced {
-		pool.put(n)
+		t.recycle(n)
 	}
 	return above
 }
 
 // Clear empties t. No pointer to any of its nodes may be used afterwards.
-func (t *Tree[T]) Clear(pool *Pool[T]) {
-	for n := t.oldest; n != nil && pool.size < maxPooled; {
+func (t *Tree[T]) Clear() {
+	for n := t.oldest; n != nil && t.spares < maxSpares; {
 		next := n.next
-		pool.put(n)
+		t.recycle(n)
 		n = next
 	}
 	t.index.Clear()
 	t.oldest, t.newest, t.open, t.closed = nil, nil, 0, 0
 }
 
-const maxPooled = 128
+const maxSpares = 32
 
-// Pool keeps a few nodes for reuse. The zero value is ready.
-type Pool[T any] struct {
-	free *Node[T]
-	size int
-}
-
-func (p *Pool[T]) get() *Node[T] {
-	n := p.free
+func (t *Tree[T]) newNode() *Node[T] {
+	n := t.spare
 	if n == nil {
 		return new(Node[T])
 	}
-	p.free, n.next = n.next, nil
-	p.size--
+	t.spare, n.next = n.next, nil
+	t.spares--
 	return n
 }
 
-func (p *Pool[T]) put(n *Node[T]) {
-	if p.size < maxPooled {
+func (t *Tree[T]) recycle(n *Node[T]) {
+	if t.spares < maxSpares {
 		*n = Node[T]{}
-		n.next, p.free = p.free, n
-		p.size++
+		n.next, t.spare = t.spare, n
+		t.spares++
 	}
 }
