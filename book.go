@@ -93,8 +93,10 @@ func (j *judge) fold(n *node, marks pathMarks) {
 		j.handUpParked(n)
 	}
 	if above, _ := n.Above(); above != nil {
-		j.handUpTools(n, marks)
-		if r != nil && !r.awaitsUsage {
+		if b != nil || r != nil && r.hasToolID() {
+			j.handUpTools(n, marks)
+		}
+		if r != nil && !r.awaitsUsage && bearsOnUsage(r) {
 			var own tally
 			contribute(&own, r, b.isSilent())
 			own.signs |= d.signs

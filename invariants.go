@@ -188,6 +188,11 @@ func useCredit(r, creditor *record) {
 	r.flagDoubleCounted(causeCredit)
 }
 
+// bearsOnUsage is false for a span that contributes nothing, as most tool spans do.
+func bearsOnUsage(r *record) bool {
+	return r.Role == spanfacts.Model || !r.Usage.IsZero() || r.HasCost || r.Rare != nil || r.broken.has(UsageAmbiguous)
+}
+
 // contribute fills t with what a judged span means to its ancestors. Silence is
 // whether nothing is counted beneath it.
 func contribute(t *tally, r *record, silence bool) {

@@ -31,7 +31,7 @@ type limits struct {
 
 func (l *limits) init(maxSpans int) {
 	l.maxOpen, l.maxClosed = int64(maxSpans), int64(max(maxSpans, minClosedBudget))
-	l.step = max(maxSpans/(32*shardCount), 1) // overshoots by 3% at most
+	l.step = max(maxSpans/(100*shardCount), 1) // overshoots by 1% at most
 }
 
 // share is a shard's spans, and how many of them it has published.

@@ -80,6 +80,11 @@ func (o *outlet) callNext(ctx context.Context, method func(sdktrace.SpanProcesso
 // deliver passes spans on before it reports on any, so that a handler which
 // blocks or flushes holds up no span.
 func (o *outlet) deliver(d *delivery) {
+	if d.plain != nil && d.judged == nil {
+		defer d.passage.leave()
+		o.end(d.plain)
+		return
+	}
 	if violations := o.pass(d); violations != nil {
 		o.report(violations)
 	}

@@ -130,15 +130,17 @@ func (r *record) hasToolID() bool { return r.Role == spanfacts.Tool && r.ID != "
 func (r *record) hasInvalidCount() bool { return r.Rare != nil && r.Rare.InvalidKey != "" }
 
 // brokeEarlier returns the rules that an earlier guard flagged.
-func (r *record) brokeEarlier() ruleSet {
-	if r.Rare == nil {
-		return 0
+func (r *record) brokeEarlier() (rules ruleSet) {
+	if r.Rare != nil {
+		rules = rulesNamed(r.Rare.Violations)
 	}
-	return rulesNamed(r.Rare.Violations)
+	return rules
 }
 
 // carried reports whether the span had usage before any guard repaired it.
-func (r *record) carried() bool { return r.isCarrier() || r.brokeEarlier()&collisionRules != 0 }
+func (r *record) carried() bool { return r.isCarrier() || r.Rare != nil && r.strippedEarlier() }
+
+func (r *record) strippedEarlier() bool { return r.brokeEarlier()&collisionRules != 0 }
 
 func (r *record) wasCredited() bool { return r.Rare != nil && !r.Rare.Credited.IsZero() }
 

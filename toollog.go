@@ -96,7 +96,7 @@ func (l *toolLog) scopeOf(n *node) *agentScope {
 
 func (l *toolLog) state(id string) idState {
 	state := l.ids.Get(id)
-	if state == (idState{}) && l.olderIDs.Len() > 0 {
+	if l.halved && state == (idState{}) {
 		return l.olderIDs.Get(id)
 	}
 	return state

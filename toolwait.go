@@ -26,10 +26,12 @@ func (j *judge) decideID(n *node, r *record, early bool) {
 		j.concludeID(r, idJoined)
 	case j.source != liveSpans:
 		j.calls.tools.woken = append(j.calls.tools.woken, r)
-	case j.suspects > 0 && !j.staysUnverified(r) && j.judgeID(r) == idOrphaned:
+	case j.staysUnverified(r):
+		j.concludeID(r, idUnverified)
+	case j.suspects > 0 && j.judgeID(r) == idOrphaned:
 		r.suspectsAll = true
 		j.await(r, j.suspects)
-	case j.liveCalls > 0 && !j.staysUnverified(r):
+	case j.liveCalls > 0:
 		j.await(r, j.liveCalls)
 	default:
 		j.judgeUnlessAgentDecides(r)

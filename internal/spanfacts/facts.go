@@ -51,8 +51,10 @@ type Rare struct {
 // Relevant reports whether attrs hold anything for Read to find.
 func Relevant(attrs []attribute.KeyValue) bool {
 	for i := range attrs {
-		if m, _ := classify(string(attrs[i].Key)); m != unread && m != errorType {
-			return true
+		if key := attrs[i].Key; mayBeRead(key) {
+			if m, _ := classify(string(key)); m != unread && m != errorType {
+				return true
+			}
 		}
 	}
 	return false
@@ -82,10 +84,10 @@ func (f *Facts) Read(spanName string, attrs []attribute.KeyValue) {
 	)
 	for i := range attrs {
 		kv := &attrs[i]
-		m, rank := classify(string(kv.Key))
-		if m == unread {
+		if !mayBeRead(kv.Key) {
 			continue
 		}
+		m, rank := classify(string(kv.Key))
 		clues.note(m, rank, &kv.Value)
 		switch m {
 		case inputCount:

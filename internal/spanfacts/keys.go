@@ -1,6 +1,10 @@
 package spanfacts
 
-import "strings"
+import (
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+)
 
 // The two keys that a backend sums. They are spelled here because semconv has
 // no gen_ai keys after v1.41.0.
@@ -70,21 +74,16 @@ const (
 	finishReason
 )
 
-// classify returns what a key says. Where several keys give the same fact, the
-// lowest rank wins. It runs on every attribute of every span, and turns most away
-// by their first letter.
-func classify(key string) (m meaning, rank uint8) {
-	if key == "" || !firstLetters[key[0]] {
-		return unread, 0
-	}
-	return lookUp(key)
-}
+// mayBeRead turns most keys away by their first letter, without a call. It runs
+// on every attribute of every span.
+func mayBeRead(key attribute.Key) bool { return key != "" && firstLetters[key[0]] }
 
-// firstLetters has the first letter of every key in lookUp.
+// firstLetters has the first letter of every key in classify.
 var firstLetters = [256]bool{'a': true, 'e': true, 'g': true, 'l': true, 'm': true, 'o': true}
 
-// lookUp is the table of keys. A switch is several times faster than a map.
-func lookUp(key string) (m meaning, rank uint8) {
+// classify is the table of keys. Where several give the same fact, the lowest
+// rank wins. A switch is several times faster than a map.
+func classify(key string) (m meaning, rank uint8) {
 	switch key {
 	case InputTokens:
 		return inputCount, 0
@@ -170,17 +169,26 @@ func lookUp(key string) (m meaning, rank uint8) {
 }
 
 func classifyByAffix(key string) meaning {
-	switch {
-	case strings.HasPrefix(key, UsagePrefix):
-		if strings.HasPrefix(key, UsagePrefix+"cost") || strings.HasSuffix(key, "_cost") {
+	if rest, ok := strings.CutPrefix(key, "gen_ai."); ok {
+		switch {
+		case strings.HasPrefix(rest, "usage.cost"), strings.HasPrefix(rest, "cost."):
 			return cost
+		case strings.HasPrefix(rest, "usage."):
+			if strings.HasSuffix(rest, "_cost") {
+				return cost
+			}
+			return usageDetail
+		case strings.HasPrefix(rest, "completion."):
+			return flatReply
 		}
-		return usageDetail
+		return unread
+	}
+	switch {
 	case strings.HasPrefix(key, "llm.token_count."), strings.HasPrefix(key, "llm.usage."), strings.HasPrefix(key, "ai.usage."):
 		return usageDetail
-	case strings.HasPrefix(key, "gen_ai.cost."), strings.HasPrefix(key, "llm.cost."):
+	case strings.HasPrefix(key, "llm.cost."):
 		return cost
-	case strings.HasPrefix(key, "gen_ai.completion."), strings.HasPrefix(key, "llm.output_messages."):
+	case strings.HasPrefix(key, "llm.output_messages."):
 		return flatReply
 	case strings.HasPrefix(key, "genaiguard."):
 		return guardMark
@@ -197,8 +205,12 @@ func rankIfForeign(key string) uint8 {
 
 // Reads reports whether the guard reads or moves the attribute with this key.
 func Reads(key string) bool {
-	m, _ := classify(key)
-	return m != unread || isTruncationMark(key)
+	if mayBeRead(attribute.Key(key)) {
+		if m, _ := classify(key); m != unread {
+			return true
+		}
+	}
+	return isTruncationMark(key)
 }
 
 func isTruncationMark(key string) bool { return strings.HasSuffix(key, ".truncated") }

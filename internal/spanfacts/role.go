@@ -112,7 +112,8 @@ func RoleByName(name string) (role Role, sure bool) {
 func RoleSoFar(attrs []attribute.KeyValue, guess Role) Role {
 	var clues roleClues
 	for i := range attrs {
-		if m, rank := classify(string(attrs[i].Key)); m != unread {
+		if mayBeRead(attrs[i].Key) {
+			m, rank := classify(string(attrs[i].Key))
 			clues.note(m, rank, &attrs[i].Value)
 		}
 	}
