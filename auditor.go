@@ -41,7 +41,7 @@ func newAuditor(c *config) *Auditor {
 type Trace struct {
 	auditor *Auditor
 	id      trace.TraceID
-	entries []entry
+	stored  packedEntries
 	// forgotUntil is set once spans that began before it may be missing.
 	forgotUntil instant
 	// settledIDs is the sorted ids of the spans that have left, kept while a late
@@ -50,25 +50,11 @@ type Trace struct {
 	hasGenAI   bool
 }
 
-// entry is what is kept of one span.
-type entry struct {
-	id, parent uint64
-	start, end int64
-	*label
-	facts *spanfacts.Facts // nil for a plain span
-	// verdict is set on a span that has left, unless it simply kept its usage.
-	verdict *verdict
-
-	kind                       parentage
-	failed, unsampled, echoing bool
-	waits                      bool
-}
-
 // NewTrace returns an empty trace.
 func (a *Auditor) NewTrace(id trace.TraceID) *Trace { return &Trace{auditor: a, id: id} }
 
 // Len returns the number of spans whose facts are kept.
-func (t *Trace) Len() int { return len(t.entries) }
+func (t *Trace) Len() int { return int(t.stored.count) }
 
 // Add reads a span; the caller may reuse its slices afterwards. It reports
 // whether the span needs a verdict, and so must wait for [Trace.Settle].
@@ -76,42 +62,35 @@ func (t *Trace) Len() int { return len(t.entries) }
 // A root waits for its summary only if the trace has shown a GenAI span. So of
 // spans that arrive together, add the roots last.
 func (t *Trace) Add(s Span) (waits bool) {
-	e := entry{
-		id: spanKey(s.SpanID), parent: spanKey(s.ParentID), start: s.Start.UnixNano(), end: s.End.UnixNano(),
-		failed: s.Failed, unsampled: s.Unsampled, echoing: s.RemoteUsage,
-	}
+	var facts spanfacts.Facts
+	var f *spanfacts.Facts
+	e := entry{id: spanKey(s.SpanID), parent: spanKey(s.ParentID), start: s.Start.UnixNano(), end: s.End.UnixNano()}
 	if spanfacts.Relevant(s.Attributes) {
-		f := new(spanfacts.Facts)
-		if f.Read(s.Name, s.Attributes); f.Role == spanfacts.Model {
-			f.ReadRequests(s.Attributes, s.Events)
-			if f.Requests.Parse(); s.Dropped {
-				f.Requests.NoteDropped()
-			}
-		}
-		if c := t.auditor.config; c.remoteUsage != nil && s.sdk != nil && !f.Usage.IsZero() {
-			e.echoing = e.echoing || c.isRemoteEcho(s.sdk)
-		}
-		e.facts, t.hasGenAI = f, true
-		e.waits = !f.Usage.IsZero() || f.Role == spanfacts.Tool && f.ID != "" || f.Rare != nil && f.Rare.InvalidKey != ""
+		f, t.hasGenAI = &facts, true
+		readFinished(f, &s)
+		waits = !f.Usage.IsZero() || f.Role == spanfacts.Tool && f.ID != "" || f.Rare != nil && f.Rare.InvalidKey != ""
+		c := t.auditor.config
+		e.set(traitEchoes, s.RemoteUsage || c.remoteUsage != nil && s.sdk != nil && !f.Usage.IsZero() && c.isRemoteEcho(s.sdk))
 	}
-	e.kind = parentageOf(e.parent, s.RemoteParent || e.earlierSummary() != noSummary)
+	e.kind = parentageOf(e.parent, s.RemoteParent || earlierSummary(&facts) != noSummary)
 	_, mayBridge := slices.BinarySearch(t.settledIDs, e.parent)
-	e.waits = e.waits || mayBridge || e.kind != localParent && t.hasGenAI
+	waits = waits || mayBridge || e.kind != localParent && t.hasGenAI
 
-	e.label = t.auditor.labels.share(s.Name, s.Scope, e.facts)
-	if n := len(t.entries); n == cap(t.entries) {
-		// Most traces are small and many are kept, so grow by less than append would.
-		t.entries = append(make([]entry, 0, n+n/2+4), t.entries...)
-	}
-	t.entries = append(t.entries, e)
-	return e.waits
+	e.set(traitWaits, waits)
+	e.set(traitUnsampled, s.Unsampled)
+	e.label = t.auditor.labels.share(label{s.Name, s.Scope, facts.Model, facts.Subject})
+	t.stored.add(&e, f)
+	return waits
 }
 
-func (e *entry) earlierSummary() summary {
-	if e.facts == nil {
-		return noSummary
+func readFinished(f *spanfacts.Facts, s *Span) {
+	f.Read(s.Name, s.Attributes)
+	if f.Failed = f.Failed || s.Failed; f.Role == spanfacts.Model {
+		f.ReadRequests(s.Attributes, s.Events)
+		if f.Requests.Parse(); s.Dropped {
+			f.Requests.NoteDropped()
+		}
 	}
-	return earlierSummary(e.facts)
 }
 
 // Settle judges the waiting spans, knowing that more may come. It returns one
@@ -131,14 +110,14 @@ func (t *Trace) Settle(early bool) []Edit {
 	p.run(t, arrivingSpans, early)
 
 	edits := make([]Edit, 0, p.waiting)
-	for i := range t.entries {
-		if !t.entries[i].waits {
+	for i := range p.entries {
+		if !p.entries[i].is(traitWaits) {
 			continue
 		}
 		first := p.spans[i].first
 		r := p.spans[first].record
 		if r == nil || !r.needsEdit(c) {
-			edits = append(edits, Edit{TraceID: t.id, SpanID: spanID(t.entries[i].id)})
+			edits = append(edits, Edit{TraceID: t.id, SpanID: spanID(p.entries[i].id)})
 		} else {
 			edits = append(edits, r.edit(c, t.id))
 		}
@@ -161,28 +140,31 @@ func (t *Trace) callHandler(r *record) {
 
 // remember stores the verdicts of a round, and drops repeated spans.
 func (t *Trace) remember(p *replay) {
-	kept, hasCredit := t.entries[:0], false
-	for i, e := range t.entries {
+	stored, repeats := &t.stored, len(p.ends) < len(p.entries)
+	if repeats {
+		*stored = packedEntries{}
+	}
+	stored.verdicts, t.settledIDs = stored.verdicts[:0], t.settledIDs[:0]
+	hasCredit, place := false, int32(0)
+	for i := range p.entries {
 		if int(p.spans[i].first) != i {
 			continue
 		}
+		if e := &p.entries[i]; repeats {
+			stored.add(e, e.facts)
+		}
 		if r := p.spans[i].record; r != nil {
 			hasCredit = hasCredit || !r.credit.IsZero()
-			if e.verdict != nil {
-				*e.verdict = r.verdict
-			} else if r.needsEdit(t.auditor.config) || r.isCarrier() && (r.keep != r.Usage || r.credit != r.Usage) {
-				verdict := r.verdict
-				e.verdict = &verdict
+			if r.broken&^(toolIDRules&t.auditor.config.rulesBy[Ignore]) != 0 || r.summary != noSummary || r.keep != r.Usage || r.credit != r.Usage {
+				stored.verdicts = append(stored.verdicts, storedVerdict{place, r.verdict})
 			}
 		}
-		e.waits = false
-		kept = append(kept, e)
+		place++
 	}
-	clear(t.entries[len(kept):])
-	t.entries, t.settledIDs = kept, t.settledIDs[:0]
+	stored.settled = stored.count
 	if hasCredit && p.dangling {
-		for i := range kept {
-			t.settledIDs = append(t.settledIDs, kept[i].id)
+		for _, i := range p.ends {
+			t.settledIDs = append(t.settledIDs, p.entries[i].id)
 		}
 		slices.Sort(t.settledIDs)
 	}
@@ -192,7 +174,14 @@ func (t *Trace) remember(p *replay) {
 // that replaces a discarded one. From then on, usage on a span that began by
 // until is flagged ambiguous, and an id that does not join is unverified.
 func (t *Trace) Forget(until time.Time) {
-	t.entries = slices.Clone(slices.DeleteFunc(t.entries, func(e entry) bool { return !e.waits }))
+	var all unpackedEntries
+	all.unpack(&t.stored)
+	t.stored = packedEntries{}
+	for i := range all.entries {
+		if e := &all.entries[i]; e.is(traitWaits) {
+			t.stored.add(e, e.facts)
+		}
+	}
 	t.forgotUntil = instant{max(until.UnixNano(), t.forgotUntil.nanos), 1}
 	t.settledIDs, t.hasGenAI = nil, true
 }

@@ -14,9 +14,10 @@ type replay struct {
 	workspace workspace
 	judge     judge
 	trace     *Trace
+	unpackedEntries
 
 	byID    smallmap.Map[uint64, int32] // 1 + the index of the span's first copy
-	spans   []replayed                  // in step with trace.entries
+	spans   []replayed                  // in step with entries
 	records []record
 	// placed lists the distinct spans, parents first, and ends lists them by end.
 	placed, ends, path []int32
@@ -44,6 +45,7 @@ func (p *replay) reset() {
 	p.judge.reset()
 	p.workspace.takeReady()
 	p.byID.Clear()
+	p.clear()
 	clear(p.records)
 	clear(p.spans)
 	p.trace, p.waiting, p.dangling = nil, 0, false
@@ -53,6 +55,7 @@ func (p *replay) reset() {
 func (p *replay) run(t *Trace, from source, early bool) {
 	j := &p.judge
 	p.trace, j.source, j.hurried = t, from, early
+	p.unpack(&t.stored)
 	p.index()
 	if !t.hasGenAI {
 		for _, i := range p.ends {
@@ -100,14 +103,14 @@ func (p *replay) doubtLeftoverCredit() {
 
 // index finds each span's first copy and its parent, and sorts the spans by end.
 func (p *replay) index() {
-	entries := p.trace.entries
+	entries := p.entries
 	p.spans = slices.Grow(p.spans, len(entries))[:len(entries)]
 	for i := range entries {
 		e := &entries[i]
 		if other := p.byID.Get(e.id); e.id != 0 && (other == 0 || p.prefers(e, &entries[other-1])) {
 			p.byID.Set(e.id, int32(i+1))
 		}
-		if e.waits {
+		if e.is(traitWaits) {
 			p.waiting++
 		}
 	}
@@ -140,7 +143,7 @@ func (p *replay) prefers(e, other *entry) bool {
 }
 
 func (e *entry) usage() tokens {
-	if e.facts == nil || e.unsampled {
+	if e.facts == nil || e.is(traitUnsampled) {
 		return tokens{}
 	}
 	return e.facts.Usage
@@ -148,17 +151,17 @@ func (e *entry) usage() tokens {
 
 func (p *replay) makeRecords() {
 	needsRecord := func(e *entry) bool {
-		return e.facts != nil || e.waits || e.verdict != nil || e.kind != localParent
+		return e.facts != nil || e.is(traitWaits) || e.verdict != nil || e.kind != localParent
 	}
 	count := 0
 	for _, i := range p.ends {
-		if needsRecord(&p.trace.entries[i]) {
+		if needsRecord(&p.entries[i]) {
 			count++
 		}
 	}
 	p.records = slices.Grow(p.records, count)
 	for _, i := range p.ends {
-		if e := &p.trace.entries[i]; needsRecord(e) {
+		if e := &p.entries[i]; needsRecord(e) {
 			p.records = p.records[:len(p.records)+1]
 			p.spans[i].record = &p.records[len(p.records)-1]
 			p.fill(p.spans[i].record, e)
@@ -171,14 +174,14 @@ func (p *replay) fill(r *record, e *entry) {
 		r.Facts = *e.facts
 	}
 	r.spanRef, r.scope = spanRef{e.id, e.name}, e.scope
-	r.sampled, r.Failed, r.remoteEcho = !e.unsampled, r.Failed || e.failed, e.echoing
+	r.sampled, r.remoteEcho = !e.is(traitUnsampled), e.is(traitEchoes)
 	// At one timestamp, what ends there is over before what starts there begins.
 	// A span of no length overlaps both.
 	r.start, r.end = instant{e.start, 3}, instant{e.end, 2}
 	if e.start >= e.end {
 		r.start.tick, r.end.tick = 1, 4
 	}
-	if p.judge.source != arrivingSpans || e.waits {
+	if p.judge.source != arrivingSpans || e.is(traitWaits) {
 		return
 	}
 	r.left = true
@@ -197,7 +200,7 @@ func (p *replay) placeSoleRoot() {
 	}
 	root := int32(-1)
 	for _, i := range p.ends {
-		if p.trace.entries[i].kind == noParent {
+		if p.entries[i].kind == noParent {
 			if root >= 0 {
 				return
 			}
@@ -220,7 +223,7 @@ func (p *replay) place(i int32) {
 		p.spans[path[len(path)-1]].parent, p.dangling = -1, true
 	}
 	for _, i := range slices.Backward(path) {
-		e, s, j := &p.trace.entries[i], &p.spans[i], &p.judge
+		e, s, j := &p.entries[i], &p.spans[i], &p.judge
 		var parent *node
 		if s.parent >= 0 {
 			parent = p.spans[s.parent].node
@@ -244,7 +247,7 @@ func (p *replay) place(i int32) {
 }
 
 func (p *replay) adopts(stray *entry) bool {
-	root := &p.trace.entries[p.placed[0]]
+	root := &p.entries[p.placed[0]]
 	return p.judge.source == finishedSpans && root.kind == noParent && root.start <= stray.start
 }
 
@@ -295,7 +298,7 @@ func (p *replay) restoreEarlierRounds() {
 	for _, i := range p.ends {
 		n, r := p.spans[i].node, p.spans[i].record
 		if r != nil && n.Data.root {
-			r.knowsMore = r.end.nanos < p.trace.entries[p.ends[len(p.ends)-1]].end
+			r.knowsMore = r.end.nanos < p.entries[p.ends[len(p.ends)-1]].end
 		}
 		if r == nil || !r.left {
 			continue

@@ -54,9 +54,9 @@ func (t *Trace) Report() TraceReport {
 	p.run(t, finishedSpans, false)
 
 	report := TraceReport{TraceID: t.id, Tree: make([]SpanReport, 0, len(p.ends))}
-	report.Spans, report.RepeatedSpans = len(p.ends), len(t.entries)-len(p.ends)
+	report.Spans, report.RepeatedSpans = len(p.ends), len(p.entries)-len(p.ends)
 	p.walk(func(i int32, depth int, agent string) {
-		e, r := &t.entries[i], p.spans[i].record
+		e, r := &p.entries[i], p.spans[i].record
 		span := SpanReport{SpanID: spanID(e.id), Name: e.name, Depth: depth}
 		if r != nil {
 			report.addSpan(&span, r, agent)
@@ -70,9 +70,9 @@ func (t *Trace) Report() TraceReport {
 		}
 		report.Tree = append(report.Tree, span)
 	})
-	for i := range t.entries {
+	for i := range p.entries {
 		// Two different spans under one id: the lesser may be a call of its own.
-		if copied, counted := t.entries[i].usage(), t.entries[p.spans[i].first].usage(); copied != counted && !copied.IsZero() {
+		if copied, counted := p.entries[i].usage(), p.entries[p.spans[i].first].usage(); copied != counted && !copied.IsZero() {
 			report.Ambiguous, report.High = true, report.High.plus(usageOf(copied))
 		}
 	}
@@ -122,7 +122,7 @@ func (t *Totals) addSpan(span *SpanReport, r *record, agent string) {
 
 // walk visits the spans in tree order, with the name of the nearest agent.
 func (p *replay) walk(visit func(i int32, depth int, agent string)) {
-	entries := p.trace.entries
+	entries := p.entries
 	// Sorted by parent, each span's children are a run; the last sibling comes
 	// first, as a stack wants them.
 	order := slices.Clone(p.ends)
