@@ -116,7 +116,7 @@ func (t *Trace) Settle(early bool) []Edit {
 		}
 		first := p.spans[i].first
 		r := p.spans[first].record
-		if r == nil || !r.needsEdit(c) {
+		if r == nil {
 			edits = append(edits, Edit{TraceID: t.id, SpanID: spanID(p.entries[i].id)})
 		} else {
 			edits = append(edits, r.edit(c, t.id))

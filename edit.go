@@ -17,6 +17,11 @@ type Edit struct {
 	// Reject says that the span is withheld.
 	Reject bool
 
+	change *change // nil if there is none
+}
+
+// change is what an edit does to a span's attributes.
+type change struct {
 	steps       steps
 	summary     summary
 	flags       ruleSet
@@ -42,13 +47,25 @@ func (r *record) needsEdit(c *config) bool {
 	return r.broken&^c.rulesBy[Ignore] != 0 || r.summary != noSummary || r.NonStandard
 }
 
-// edit turns a verdict into changes, by the action of each rule.
+func (r *record) isRejected(c *config) bool { return r.broken&c.rulesBy[Reject] != 0 }
+
 func (r *record) edit(c *config, traceID trace.TraceID) Edit {
-	e := Edit{TraceID: traceID, SpanID: spanID(r.id), keys: &c.keys}
-	if !r.sampled {
-		return e
+	e := Edit{TraceID: traceID, SpanID: spanID(r.id), Reject: r.isRejected(c)}
+	if r.needsEdit(c) {
+		if found := r.change(c); !found.isEmpty() {
+			e.change = new(change)
+			*e.change = found
+		}
 	}
-	e.flags, e.Reject = r.broken&^c.rulesBy[Ignore], r.broken&c.rulesBy[Reject] != 0
+	return e
+}
+
+// change turns a verdict into steps, by the action of each rule.
+func (r *record) change(c *config) change {
+	if !r.sampled {
+		return change{}
+	}
+	e := change{keys: &c.keys, flags: r.broken &^ c.rulesBy[Ignore]}
 	e.summary, e.total, e.keep = r.summary, usageOf(r.total), usageOf(r.Usage)
 	if e.flags.has(UsageAmbiguous) {
 		e.excess = usageOf(r.excess)
@@ -81,24 +98,32 @@ func (r *record) edit(c *config, traceID trace.TraceID) Edit {
 	return e
 }
 
+func (e *change) isEmpty() bool { return e.steps == 0 && e.flags == 0 && e.summary == noSummary }
+
 // Empty reports whether e leaves the span's attributes as they are.
-func (e Edit) Empty() bool { return e.steps == 0 && e.flags == 0 && e.summary == noSummary }
+func (e Edit) Empty() bool { return e.change == nil }
 
 // Prefix returns the prefix under which e puts what it moves.
 func (e Edit) Prefix() string {
-	if e.keys == nil {
+	if e.Empty() {
 		return defaultPrefix
 	}
-	return e.keys.prefix
+	return e.change.keys.prefix
 }
 
 // Apply returns an edited copy of attrs, in which no value is lost. It looks
 // only at the keys that the guard reads and those under [Edit.Prefix].
 func (e Edit) Apply(attrs []attribute.KeyValue) []attribute.KeyValue {
+	if e.Empty() {
+		return slices.Clone(attrs)
+	}
+	return e.change.apply(attrs)
+}
+
+func (e *change) apply(attrs []attribute.KeyValue) []attribute.KeyValue {
 	var buffer [12]attribute.KeyValue
 	added := e.additions(buffer[:0], attrs)
-	room := len(attrs) + len(added)
-	edited := make([]attribute.KeyValue, 0, room)
+	edited := make([]attribute.KeyValue, 0, len(attrs)+len(added))
 	for i := range attrs {
 		kv := &attrs[i]
 		switch to := e.destination(kv); {
@@ -112,7 +137,7 @@ func (e Edit) Apply(attrs []attribute.KeyValue) []attribute.KeyValue {
 }
 
 // destination returns the key that kv moves to, or "".
-func (e *Edit) destination(kv *attribute.KeyValue) attribute.Key {
+func (e *change) destination(kv *attribute.KeyValue) attribute.Key {
 	if e.steps&(moveUsage|moveInvalid|moveToolID) == 0 {
 		return ""
 	}
@@ -138,7 +163,7 @@ func (e *Edit) destination(kv *attribute.KeyValue) attribute.Key {
 
 // vacantKey returns want, or a longer key if the application or an earlier guard
 // has a value there.
-func (e *Edit) vacantKey(want, from attribute.Key, original, edited []attribute.KeyValue) attribute.Key {
+func (e *change) vacantKey(want, from attribute.Key, original, edited []attribute.KeyValue) attribute.Key {
 	for longer := from; hasKey(original, want) || hasKey(edited, want); want = longer {
 		longer = attribute.Key(e.keys.prefix) + longer
 	}
@@ -147,7 +172,7 @@ func (e *Edit) vacantKey(want, from attribute.Key, original, edited []attribute.
 
 // replaces reports whether e supersedes the attribute with this key. That is only
 // ever the guard's own, or a count whose value it writes again.
-func (e *Edit) replaces(key attribute.Key, added []attribute.KeyValue) bool {
+func (e *change) replaces(key attribute.Key, added []attribute.KeyValue) bool {
 	if e.summary != noSummary && (key == spanfacts.TraceInput || key == spanfacts.TraceOutput) {
 		return true
 	}
@@ -163,7 +188,7 @@ func hasKey(attrs []attribute.KeyValue, key attribute.Key) bool {
 	return false
 }
 
-func (e *Edit) additions(to, original []attribute.KeyValue) []attribute.KeyValue {
+func (e *change) additions(to, original []attribute.KeyValue) []attribute.KeyValue {
 	pair := func(inputKey, outputKey string, u Usage) {
 		to = append(to, attribute.Int64(inputKey, u.InputTokens), attribute.Int64(outputKey, u.OutputTokens))
 	}

@@ -71,7 +71,7 @@ func (s *packedEntries) add(e *entry, f *spanfacts.Facts) {
 	}
 	if size := len(s.bytes) + len(b); size > cap(s.bytes) {
 		// Most traces are small and many are kept, so grow by less than append would.
-		s.bytes = append(slices.Grow([]byte(nil), size+size/4+128), s.bytes...)
+		s.bytes = append(slices.Grow([]byte(nil), max(size+size/4+128, 448)), s.bytes...)
 	}
 	s.bytes = append(s.bytes, b...)
 	s.count++

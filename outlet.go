@@ -11,7 +11,6 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"go.opentelemetry.io/otel/trace"
 )
 
 // maxRejections is how many rejections one flush returns in full.
@@ -130,8 +129,8 @@ func (o *outlet) countLimits(d *delivery) {
 // applyVerdict returns the span to pass on, or nil, and adds the violations that
 // someone will read.
 func (o *outlet) applyVerdict(r *record, span sdktrace.ReadOnlySpan, violations []Violation) (sdktrace.ReadOnlySpan, []Violation) {
-	edit := r.edit(o.config, trace.TraceID{})
-	for rule := range edit.flags.all {
+	change := r.change(o.config)
+	for rule := range change.flags.all {
 		rejected := o.config.rulesBy[Reject].has(rule)
 		if o.config.handler == nil && !rejected && (o.logged[rule].Load() || o.logged[rule].Swap(true)) {
 			continue
@@ -143,12 +142,12 @@ func (o *outlet) applyVerdict(r *record, span sdktrace.ReadOnlySpan, violations 
 		}
 	}
 	switch {
-	case edit.Reject:
+	case r.isRejected(o.config):
 		return nil, violations
-	case edit.Empty():
+	case change.isEmpty():
 		return span, violations
 	default:
-		return &editedSpan{span, edit.Apply(span.Attributes())}, violations
+		return &editedSpan{span, change.apply(span.Attributes())}, violations
 	}
 }
 
