@@ -67,6 +67,12 @@ func TestAuditOfDamagedTraces(t *testing.T) {
 		{"a missing root", without("http", plain("http", mirror()).spans()), tokens(100, 10), false},
 		{"a missing span beneath the root", without("step", mirror().spans()), tokens(100, 10), false},
 		{"a missing span further down", without("step", plain("http", mirror()).spans()), tokens(200, 20), true},
+		{"nothing but the two carriers", without("http", without("step", plain("http", mirror()).spans())), tokens(200, 20), true},
+		{"a missing end time", changed(func(s []genaiguard.Span) []genaiguard.Span {
+			s[root].End = time.Unix(0, 0)
+			return s
+		}), tokens(100, 10), false},
+		{"a bare total", chat("c").with(attribute.Int("gen_ai.usage.total_tokens", 500)).spans(), tokens(0, 0), true},
 		{"a cycle", changed(func(s []genaiguard.Span) []genaiguard.Span {
 			s[root].ParentID = s[call].SpanID
 			return s

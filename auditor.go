@@ -2,6 +2,7 @@ package genaiguard
 
 import (
 	"hash/maphash"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ import (
 type Auditor struct {
 	config  *config
 	metrics func() *metrics
+	created time.Time
 	replays sync.Pool
 	labels  labels
 }
@@ -30,11 +32,15 @@ func NewAuditor(opts ...Option) (*Auditor, error) {
 }
 
 func newAuditor(c *config) *Auditor {
-	a := &Auditor{config: c, metrics: sync.OnceValue(func() *metrics { return newMetrics(c) })}
+	a := &Auditor{config: c, created: time.Now(), metrics: sync.OnceValue(func() *metrics { return newMetrics(c) })}
 	a.labels.seed = maphash.MakeSeed()
 	a.replays.New = func() any { return newReplay(c) }
 	return a
 }
+
+// nanosOf is UnixNano by the monotonic clock, where the time has it. By the wall
+// clock a child can seem to begin after a parent that it is part of has ended.
+func (a *Auditor) nanosOf(at time.Time) int64 { return a.created.UnixNano() + int64(at.Sub(a.created)) }
 
 // Trace gathers the finished spans of one trace. It keeps a few facts about each
 // and none of their content. It is not safe for concurrent use.
@@ -65,6 +71,12 @@ func (t *Trace) Add(s Span) (waits bool) {
 	var facts spanfacts.Facts
 	var f *spanfacts.Facts
 	e := entry{id: spanKey(s.SpanID), parent: spanKey(s.ParentID), start: s.Start.UnixNano(), end: s.End.UnixNano()}
+	if s.sdk != nil {
+		e.start, e.end = t.auditor.nanosOf(s.Start), t.auditor.nanosOf(s.End)
+	}
+	if e.end < e.start {
+		e.end = math.MaxInt64 // not known, so no call began after it
+	}
 	if spanfacts.Relevant(s.Attributes) {
 		f, t.hasGenAI = &facts, true
 		readFinished(f, &s)

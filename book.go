@@ -25,7 +25,7 @@ func (b *book) partOf(r *record, scratch *tally) *tally {
 	switch {
 	case b == nil, b.onTime.beganAfter(r.end): // an earlier guard may have held r back
 		return &emptyTally
-	case b.late == nil || b.late.beganAfter(r.end):
+	case b.late == nil || !b.late.since.isSet() || b.late.beganAfter(r.end):
 		return &b.onTime
 	default:
 		b.addAllTo(scratch)

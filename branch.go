@@ -28,9 +28,10 @@ type branch struct {
 	record *record
 	book   *book
 
-	children  int32
-	genAIOpen int32          // open branches beneath it that hold GenAI spans
-	role      spanfacts.Role // a guess until it ends
+	firstChild uint64 // the tick at which it got one
+	children   int32
+	genAIOpen  int32          // open branches beneath it that hold GenAI spans
+	role       spanfacts.Role // a guess until it ends
 
 	ended        bool
 	root         bool // a local root
@@ -40,7 +41,8 @@ type branch struct {
 	genAI        bool // it is a GenAI span, or has one beneath
 	genAIBeneath bool
 	callBeneath  bool // a model call or an agent
-	hiddenAgent  bool
+	hiddenAgent  bool // an agent without calls that did not say so when it began
+	outlived     bool // spans ended after this root, which an earlier guard could not count
 	signs        signs
 }
 

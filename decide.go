@@ -42,9 +42,11 @@ func (j *judge) decideUsage(n *node, r *record, early bool) {
 	divideUsage(r, j.accounting, s)
 	judgeAlone(r, j.config)
 	r.early = early
+	// A later guard gets this span after those calls, too late to set them aside.
+	r.vouched = j.source == liveSpans && b.book != nil && b.book.late != nil && b.book.late.beganAfter(r.end) && !r.beneath.IsZero()
 
 	blind := (b.signs|s.beneath.signs)&signBlind != 0
-	if blind && j.lastStrayCall > b.tick && n != j.root {
+	if blind && j.lastStrayCall > b.tick {
 		r.loss = causeLostAncestry
 	}
 	doubtIfLossy(r)
@@ -58,7 +60,7 @@ func (j *judge) decideUsage(n *node, r *record, early bool) {
 func (j *judge) concludeUsage(n *node, r *record) {
 	r.awaitsUsage = false
 	var keeper *node
-	if r.Role.IsCall() && !r.keep.IsZero() {
+	if r.Role.IsCall() && !r.keep.IsZero() && !r.settledEarlier() {
 		keeper = j.pairTwin(n, r)
 	}
 	if j.calls.creditors > 0 && !r.counted.IsZero() {
@@ -78,8 +80,9 @@ func (j *judge) release(r *record) {
 			j.calls.heldCarriers--
 		}
 		j.decide(n, r, true)
-		j.markUnlent(n)
+		j.lingerOpen(n)
 	case r.awaitsUsage:
+		r.early = true
 		j.unpark(r)
 	}
 	if r.awaitsID {
@@ -107,6 +110,9 @@ func (j *judge) summariseRoot(n *node, r *record) {
 		if j.sawUsage && b.genAIBeneath || b.genAIOpen > 0 && b.callBeneath {
 			whole.signs |= signUsage
 		}
+	}
+	if earlierSummary(&r.Facts) == partialSummary && !b.outlived {
+		whole.signs |= signPartial // what that guard missed may be missing still
 	}
 	summarise(r, &whole, j.sawUsage)
 }

@@ -71,12 +71,29 @@ func (j *judge) lendTo(top *node) {
 	}
 }
 
+// lingerOpen follows the verdict on a node that stays open. In a relay that node
+// is the last thing which its parent was waiting for, since all beneath it began
+// after the parent had ended.
+func (j *judge) lingerOpen(n *node) {
+	if n.Data.record.isCarrier() {
+		j.markUnlent(n)
+	}
+	for {
+		p, _ := n.Above()
+		if p == nil || !p.Data.ended || p.Pending() > 1 || n.Data.firstChild < p.Data.record.endOrder {
+			return
+		}
+		j.lendTo(p)
+		j.closeUpwards(p)
+	}
+}
+
 func (j *judge) hasCreditors() bool { return j.calls != nil && j.calls.creditors > 0 }
 
 func (j *judge) addCreditor(r *record) {
 	r.isCreditor = true
 	j.log().creditors++
-	j.calls.epoch++
+	j.calls.arrivals.note(r.node)
 }
 
 func (j *judge) dropCreditor(r *record) {

@@ -27,6 +27,7 @@ type change struct {
 	flags       ruleSet
 	keys        *movedKeys
 	duplicateOf uint64
+	keepBare    int64
 
 	keep, excess, credited, total Usage
 }
@@ -44,7 +45,7 @@ const (
 
 // needsEdit is a quick test that is false for nearly every span.
 func (r *record) needsEdit(c *config) bool {
-	return r.broken&^c.rulesBy[Ignore] != 0 || r.summary != noSummary || r.NonStandard
+	return r.broken&^c.rulesBy[Ignore] != 0 || r.summary != noSummary || r.NonStandard || r.vouched
 }
 
 func (r *record) isRejected(c *config) bool { return r.broken&c.rulesBy[Reject] != 0 }
@@ -75,7 +76,7 @@ func (r *record) change(c *config) change {
 	if repairs&collisionRules != 0 && r.keep != r.Usage {
 		e.steps |= moveUsage
 		e.keep, e.credited, e.duplicateOf = usageOf(r.keep), usageOf(r.credited), r.duplicateOf
-		if r.movesCost {
+		if e.keepBare = r.keep.Bare; r.movesCost {
 			e.steps |= moveCost
 		}
 		// Without explicit zeros Langfuse estimates a call's tokens from its text.
@@ -83,7 +84,7 @@ func (r *record) change(c *config) change {
 			e.steps |= writeCounts
 		}
 	}
-	if repairs.has(UsageAmbiguous) && !r.keep.IsZero() {
+	if (repairs.has(UsageAmbiguous) || r.vouched && c.rulesBy[Strip].has(UsageAmbiguous)) && !r.keep.IsZero() {
 		e.steps |= writeOwn
 	}
 	if repairs.has(UsageInvalid) {
@@ -93,7 +94,7 @@ func (r *record) change(c *config) change {
 		e.steps |= moveToolID
 	}
 	if r.NonStandard && e.keep != (Usage{}) && c.rulesBy[Strip].has(UsageDoubleCounted) {
-		e.steps |= writeCounts
+		e.steps |= writeCounts | moveInvalid // which may be in their place
 	}
 	return e
 }
@@ -195,6 +196,9 @@ func (e *change) additions(to, original []attribute.KeyValue) []attribute.KeyVal
 	if e.steps&writeCounts != 0 {
 		pair(spanfacts.InputTokens, spanfacts.OutputTokens, e.keep)
 	}
+	if e.keepBare > 0 {
+		to = append(to, attribute.Int64(spanfacts.TotalTokens, e.keepBare))
+	}
 	if e.flags != 0 {
 		to = append(to, attribute.KeyValue{Key: spanfacts.Violations, Value: violationsValue(e.flags, original)})
 	}
@@ -264,7 +268,7 @@ func (k *movedKeys) of(key attribute.Key) attribute.Key {
 		return k.input
 	case spanfacts.OutputTokens:
 		return k.output
-	case spanfacts.UsagePrefix + "total_tokens":
+	case spanfacts.TotalTokens:
 		return k.total
 	}
 	return attribute.Key(k.prefix + strings.TrimPrefix(string(key), spanfacts.UsagePrefix))

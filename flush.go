@@ -11,7 +11,7 @@ import (
 // flushes the guard from its own OnEnd would otherwise wait for itself for ever.
 const maxFlushWait = time.Minute
 
-var errStillPassing = errors.New("genaiguard: the next processor has been blocked in OnEnd for a minute")
+var errStillPassing = errors.New("genaiguard: the next processor or the violation handler has been blocked for a minute")
 
 // passage counts the deliveries that left a shard between two flushes. A flush
 // seals it and waits for just those, so steady traffic cannot starve the flush.
@@ -47,12 +47,14 @@ func (p *passage) seal() *passage {
 	return p
 }
 
-// pendingWork is closed, channel by channel, as a flush completes.
+// pendingWork is closed, channel by channel, as a part of a flush completes.
 type pendingWork []<-chan struct{}
 
 // drain releases every held span. They are passed on by another goroutine, so
 // that a next processor which blocks cannot outlast the caller's context.
-func (p *Processor) drain(to phase) (pending pendingWork) {
+// Passing and reporting are apart, so that a handler which blocks keeps no span
+// from being flushed.
+func (p *Processor) drain(to phase) (passing, reporting pendingWork) {
 	var released []delivery
 	for i := range p.shards {
 		d, passages := p.shards[i].drain(to)
@@ -60,11 +62,11 @@ func (p *Processor) drain(to phase) (pending pendingWork) {
 			released = append(released, d)
 		}
 		for _, passage := range passages {
-			pending = append(pending, passage.over)
+			passing = append(passing, passage.over)
 		}
 	}
 	if len(released) == 0 {
-		return pending
+		return passing, nil
 	}
 	reported := make(chan struct{})
 	go func() {
@@ -75,12 +77,12 @@ func (p *Processor) drain(to phase) (pending pendingWork) {
 		}
 		p.outlet.report(violations)
 	}()
-	return append(pending, reported)
+	return passing, pendingWork{reported}
 }
 
 func (w pendingWork) wait(ctx context.Context) error {
 	if len(w) == 0 {
-		return ctx.Err()
+		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, maxFlushWait, errStillPassing)
 	defer cancel()

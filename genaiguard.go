@@ -1,6 +1,7 @@
 package genaiguard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/maphash"
@@ -25,7 +26,8 @@ type Processor struct {
 	shards  [shardCount]shard
 
 	created       time.Time
-	shutDown      atomic.Bool
+	shuttingDown  atomic.Bool
+	nextShutDown  chan struct{}
 	stopObserving func() error
 }
 
@@ -36,7 +38,7 @@ var _ sdktrace.SpanProcessor = (*Processor)(nil)
 // the guard sees every span unrepaired.
 func New(next sdktrace.SpanProcessor, opts ...Option) *Processor {
 	c := usableConfig(opts)
-	p := &Processor{config: c, metrics: newMetrics(c), created: time.Now()}
+	p := &Processor{config: c, metrics: newMetrics(c), created: time.Now(), nextShutDown: make(chan struct{})}
 	p.outlet.next, p.outlet.config, p.outlet.metrics = next, c, p.metrics
 	p.hints.seed = maphash.MakeSeed()
 	p.limits.init(c.maxSpans)
@@ -51,8 +53,8 @@ func New(next sdktrace.SpanProcessor, opts ...Option) *Processor {
 func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
 	self, parent := span.SpanContext(), span.Parent()
 	traceID, parentID := self.TraceID(), spanKey(parent.SpanID())
-	if p.shardOf(traceID).begin(traceID, spanKey(self.SpanID()), parentID, parentageOf(parentID, parent.IsRemote()), p.hints.guess(span)) {
-		p.enforceLimits()
+	if s := p.shardOf(traceID); s.begin(traceID, spanKey(self.SpanID()), parentID, parentageOf(parentID, parent.IsRemote()), p.hints.guess(span)) {
+		p.enforceLimits(s)
 	}
 	p.outlet.start(ctx, span)
 }
@@ -69,9 +71,10 @@ func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) {
 		r.remoteEcho = p.config.remoteUsage != nil && r.isCarrier() && p.config.isRemoteEcho(span)
 	}
 	var d delivery
-	overLimit := p.shardOf(traceID).end(traceID, id, span, r, &d)
+	s := p.shardOf(traceID)
+	overLimit := s.end(traceID, id, span, r, &d)
 	if p.outlet.deliver(&d); overLimit {
-		p.enforceLimits()
+		p.enforceLimits(s)
 	}
 }
 
@@ -79,26 +82,28 @@ func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) {
 // goroutines are passing on, and flushes the next processor. It returns the
 // rejections since the last flush, which [errors.As] finds as a [Violation].
 func (p *Processor) ForceFlush(ctx context.Context) error {
-	err := p.drain(running).wait(ctx)
-	if err == nil && !p.shutDown.Load() {
-		err = p.outlet.callNext(ctx, sdktrace.SpanProcessor.ForceFlush)
+	passing, reporting := p.drain(running)
+	err := cmp.Or(passing.wait(ctx), ctx.Err())
+	if err == nil && !p.shuttingDown.Load() {
+		err = errors.Join(p.outlet.callNext(ctx, sdktrace.SpanProcessor.ForceFlush), reporting.wait(ctx))
 	}
 	return errors.Join(p.outlet.takeRejections(), err)
 }
 
 // Shutdown does what ForceFlush does, but shuts the next processor down. If ctx
-// ends first, the work goes on in the background.
+// ends first, the work goes on in the background. Later calls only wait for it.
 func (p *Processor) Shutdown(ctx context.Context) error {
-	if p.shutDown.Swap(true) {
-		return nil
+	if p.shuttingDown.Swap(true) {
+		return pendingWork{p.nextShutDown}.wait(ctx)
 	}
-	pending := p.drain(closing)
+	passing, reporting := p.drain(closing)
 	done := make(chan error, 1)
 	go func() {
-		err := pending.wait(context.WithoutCancel(ctx))
-		err = errors.Join(err, p.outlet.callNext(ctx, sdktrace.SpanProcessor.Shutdown))
+		err := passing.wait(context.WithoutCancel(ctx))
+		err = errors.Join(err, p.outlet.callNext(ctx, sdktrace.SpanProcessor.Shutdown), p.stopObserving())
 		p.drain(closed) // only frees the state: nothing has been held since
-		done <- errors.Join(err, p.stopObserving())
+		close(p.nextShutDown)
+		done <- errors.Join(err, reporting.wait(ctx))
 	}()
 	var err error
 	select {

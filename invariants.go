@@ -43,7 +43,7 @@ func divideUsage(r *record, accounting Accounting, s situation) {
 		keepsAll = true
 	case repeats(r.Usage, own, counted, b):
 		r.flagDoubleCounted(causeRepeat)
-	case r.Role == spanfacts.Model && isSeparateCall(r, own, s):
+	case r.Role == spanfacts.Model && accounting != RootOnly && isSeparateCall(r, own, s):
 		keepsAll = true
 	case own.IsZero() && !s.genAIOpen && accounting != RootOnly:
 		keepsAll = true
@@ -52,7 +52,9 @@ func divideUsage(r *record, accounting Accounting, s situation) {
 			r.flagAmbiguous(causeNoOwnCalls)
 		}
 	default:
-		divideExcess(r, accounting, own, counted, s)
+		if divideExcess(r, accounting, own, counted, s); r.end.before(b.until) {
+			r.flagAmbiguous(causeLateCalls) // they were added up before its end was known
+		}
 	}
 
 	if keepsAll {
@@ -67,7 +69,7 @@ func divideUsage(r *record, accounting Accounting, s situation) {
 // repeats reports whether p is a sum that some framework would make of what is beneath.
 func repeats(p, own, counted tokens, b *tally) bool {
 	return matches(p, own) || matches(p, counted) || matches(p, b.own) || matches(p, b.counted()) ||
-		matches(p, b.reported) || matches(p, b.nearest)
+		!b.has(signRepaired) && (matches(p, b.reported) || matches(p, b.nearest))
 }
 
 // matches compares a bare total with any sum. Input and output counts match only
@@ -201,7 +203,7 @@ func contribute(t *tally, r *record, silence bool) {
 	unreported := r.Role == spanfacts.Model && !r.carried() && silence
 
 	if unreported || r.isCarrier() {
-		t.since = r.start
+		t.since, t.until = r.start, r.start
 	}
 	set := func(sign signs, condition bool) {
 		if condition {
@@ -214,6 +216,7 @@ func contribute(t *tally, r *record, silence bool) {
 	set(signUsage, r.carried() || invalid)
 	set(signAmbiguous, (r.broken|earlier).has(UsageAmbiguous) || invalid)
 	set(signPartial, r.early || r.uncertain)
+	set(signRepaired, earlier&collisionRules != 0 && (!r.isCarrier() || r.settledEarlier()))
 	set(signCredited, r.wasCredited())
 	if !r.isCarrier() {
 		return
@@ -257,7 +260,7 @@ func summarise(root *record, whole *tally, traceHasUsage bool) {
 		if whole.has(signSilent) && !whole.has(signPartial) && !traceHasUsage {
 			root.broken.add(UsageMissing)
 		}
-	case whole.has(signPartial), earlierSummary(&root.Facts) == partialSummary && !root.knowsMore:
+	case whole.has(signPartial), whole.kept.Bare > 0:
 		root.summary = partialSummary
 	case whole.has(signAmbiguous):
 		root.summary = ambiguousSummary

@@ -43,9 +43,9 @@ type callLog struct {
 	twins  twinLog
 	unlent unlentNodes
 	// The numbers of open carriers that wait for a verdict, and that left with
-	// credit. The epoch changes when either rises.
+	// credit.
 	heldCarriers, creditors int32
-	epoch                   uint32
+	arrivals                arrivals
 
 	spareBooks int32
 	spareBook  *book
@@ -95,7 +95,9 @@ func (j *judge) begin(id uint64, parent *node, kind parentage, role spanfacts.Ro
 		b.stray, b.outOfSight, b.signs = true, true, signPartial
 	case parent != nil:
 		p := &parent.Data
-		p.children++
+		if p.children++; p.firstChild == 0 {
+			p.firstChild = j.tick
+		}
 		b.agent, b.stray, b.outOfSight = p.agent, p.stray, p.outOfSight
 	default:
 		b.outOfSight = kind == remoteParent
@@ -184,9 +186,10 @@ func (j *judge) end(n *node, r *record, children int) {
 		j.closeUpwards(n)
 	case r.awaitsUsage:
 		log.heldCarriers++
-		log.epoch++
+		log.arrivals.note(n)
 	case !r.isWaiting() && j.source == liveSpans:
 		j.decide(n, r, false)
+		j.lingerOpen(n)
 	}
 	j.wakeTools()
 }
@@ -259,7 +262,7 @@ func (j *judge) reset() {
 		log.tools.reset()
 		log.twins.reset()
 		log.unlent = emptied(log.unlent)
-		log.heldCarriers, log.creditors = 0, 0
+		log.heldCarriers, log.creditors, log.arrivals = 0, 0, arrivals{earliest: log.arrivals.earliest[:0]}
 	}
 	j.root, j.tick, j.suspects, j.liveCalls, j.lastStrayCall = nil, 0, 0, 0, 0
 	j.sawRoot, j.sawAgent, j.sawUsage, j.sawUnseen, j.forgot = false, false, false, false, false

@@ -110,13 +110,11 @@ func TestOnlyDependentSpansAreHeld(t *testing.T) {
 	ctx, parent := r.start(ctx, "invoke_agent a", usage(101, 11)...)
 	r.run(ctx, "chat asks", asking("search", "call_1", "fetch", "call_2")...)
 	r.run(ctx, "execute_tool joined", toolAttrs("search", "call_1")...)
-	queueCtx, _ := r.start(ctx, "queue")
-	r.run(queueCtx, "execute_tool minted", toolAttrs("fetch", "job-7")...)
-	trace.SpanFromContext(queueCtx).End()
+	r.run(ctx, "execute_tool minted", toolAttrs("fetch", "job-7")...)
 	_, child := r.start(ctx, "chat slow", usage(100, 10)...)
 	parent.End()
 	root.End()
-	atOnce := []string{"chat asks", "execute_tool joined", "execute_tool minted", "queue", "request"}
+	atOnce := []string{"chat asks", "execute_tool joined", "execute_tool minted", "request"}
 	check(t, "before the child ends", r.left(), atOnce)
 	child.End()
 	check(t, "after", r.left(), append(atOnce, "chat slow", "invoke_agent a"))
@@ -163,6 +161,11 @@ func TestEarlyRelease(t *testing.T) {
 		tree:  agent("a", chat("c").uses(100, 70).during(1, 8)).uses(100, 1).during(0, 5),
 		total: tokens(100, 70),
 		want:  flagged{"a": "usage_ambiguous, keeps 100/1", "c": "usage_double_counted, keeps 0/69"},
+	}, {
+		name:  "a live plain span lets no made-up id out",
+		tree:  agent("a", chat("c").asks("search", "call_1").uses(1, 1), plain("queue", tool("t").runs("search", "job-7"))),
+		total: tokens(1, 1),
+		want:  flagged{"t": "tool_call_id_local"},
 	}, {
 		name: "an id is unverified, unless it is a known mint",
 		tree: agent("a", chat("c").asks("search", "call_1").uses(1, 1).during(1, 8),
@@ -405,6 +408,51 @@ func TestABlockedHandlerHoldsUpNoSpan(t *testing.T) {
 	})
 }
 
+func TestABlockedHandlerKeepsNoSpanInABatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := make(chan struct{})
+		defer close(gate)
+		exporter := tracetest.NewInMemoryExporter()
+		r := rigAround(t, sdktrace.NewBatchSpanProcessor(exporter), genaiguard.WithViolationHandler(func(genaiguard.Violation) { <-gate }))
+		r.run(background, "other")
+		r.heldPair()
+		ctx, cancel := context.WithTimeout(background, time.Second)
+		defer cancel()
+		if err := r.guard.ForceFlush(ctx); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("ForceFlush returned %v", err)
+		}
+		check(t, "exported", len(exporter.GetSpans()), 2)
+	})
+}
+
+func TestACallMixedInBeforeABackdatedEndIsNotSilent(t *testing.T) {
+	spans := agent("a", chat("c").uses(50, 5).during(1, 2), chat("later").uses(60, 6).during(4, 5)).uses(100, 10).during(0, 3).spans()
+	spans[1], spans[2] = spans[2], spans[1]
+	check(t, "ambiguous", saysAmbiguous(guarded(t, recorded.Player{}, spans)), true)
+}
+
+func TestRememberedTracesCostLiveOnesNothing(t *testing.T) {
+	r := newRig(t, genaiguard.WithMaxSpans(1000))
+	var roots []trace.Span
+	var dispatched []context.Context
+	for range 450 {
+		r.run(background, "chat other", asking("search", "call_1")...)
+	}
+	for range 200 {
+		ctx, root := r.start(background, "request")
+		roots, dispatched = append(roots, root), append(dispatched, r.run(ctx, "dispatch"))
+		for range 15 {
+			r.run(ctx, "noise")
+		}
+	}
+	for i, root := range roots {
+		r.run(dispatched[i], "chat c", usage(1, 1)...)
+		r.sink.Reset()
+		root.End()
+		check(t, "summary", valueOf(r.sink.Ended()[0].Attributes(), accountingKey).AsString(), "exact")
+	}
+}
+
 func TestFlushAndShutdownWaitForSpansOnTheirWay(t *testing.T) {
 	for name, finish := range map[string]func(*genaiguard.Processor, context.Context) error{
 		"ForceFlush": (*genaiguard.Processor).ForceFlush, "Shutdown": (*genaiguard.Processor).Shutdown,
@@ -419,6 +467,8 @@ func TestFlushAndShutdownWaitForSpansOnTheirWay(t *testing.T) {
 				go r.heldPair().End()
 				synctest.Wait()
 				time.AfterFunc(time.Second, open)
+				go func() { _ = finish(r.guard, background) }() // a second caller waits too
+				synctest.Wait()
 				must(t, finish(r.guard, background))
 				check(t, "passed on", r.left(), []string{"chat c", "invoke_agent a"})
 			})

@@ -40,8 +40,8 @@ type share struct {
 	publishedOpen, publishedClosed int
 }
 
-// publish updates the shared counts if need be, and reports whether too many
-// spans are open.
+// publish updates the shared counts if need be, and reports whether a limit
+// needs enforcing.
 func (s *shard) publish() (overLimit bool) {
 	step, n := s.processor.limits.step, &s.share
 	if uint(n.open-n.publishedOpen) < uint(step) && uint(n.closed-n.publishedClosed) < uint(step) {
@@ -61,15 +61,17 @@ func (s *shard) publishSteps() (overLimit bool) {
 		return change > 0
 	}
 	if update(&l.closed, n.closed, &n.publishedClosed) {
-		for l.closed.Load() > l.maxClosed && s.shed() {
+		for l.closed.Load() > l.maxClosed && s.remembered.First() != nil {
+			s.drop(s.remembered.First())
 			update(&l.closed, n.closed, &n.publishedClosed)
 		}
+		overLimit = l.closed.Load() > l.maxClosed
 	}
 	if update(&l.open, n.open, &n.publishedOpen) {
 		l.clock.Add(1)
-		return l.open.Load() > l.maxOpen
+		overLimit = overLimit || l.open.Load() > l.maxOpen
 	}
-	return false
+	return overLimit
 }
 
 // charge brings the shard's share up to date with a trace. One that lingers, for
@@ -85,26 +87,35 @@ func (s *shard) charge(t *liveTrace, lingers bool) {
 	t.chargedOpen, t.chargedClosed = open, closed
 }
 
-// shed forgets some ended spans: a remembered trace if there is one, or else the
-// past of the longest idle trace. It reports whether it found any to forget.
-func (s *shard) shed() bool {
+// shed forgets ended spans while there are too many: remembered traces, or else
+// the past of the longest idle ones.
+func (s *shard) shed(remembered bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for l := &s.processor.limits; l.closed.Load() > l.maxClosed; s.publish() {
+		switch t := s.active.First(); {
+		case remembered && s.remembered.First() != nil:
+			s.drop(s.remembered.First())
+		case remembered, t == s.active.Last():
+			return
+		default:
+			t.shrink()
+			s.charge(t, false)
+			s.dormant.MoveToBack(&t.link)
+		}
+	}
+}
+
+func (s *shard) firstExpiry() uint64 {
 	if t := s.remembered.First(); t != nil {
-		s.drop(t)
-		return true
+		return uint64(t.expires)
 	}
-	t := s.active.First()
-	if t == s.active.Last() {
-		return false
-	}
-	t.shrink()
-	s.charge(t, false)
-	s.dormant.MoveToBack(&t.link)
-	return true
+	return never
 }
 
 // enforceLimits releases the oldest held spans and forgets the longest idle
 // traces, whichever shards they are in. It takes one lock at a time.
-func (p *Processor) enforceLimits() {
+func (p *Processor) enforceLimits(grown *shard) {
 	l := &p.limits
 	for l.held.Load() > maxHeldSpans {
 		s, _ := p.oldestShard((*shard).oldestHold)
@@ -113,6 +124,14 @@ func (p *Processor) enforceLimits() {
 		}
 		d := s.releaseOldest()
 		p.outlet.deliver(&d)
+	}
+	for l.closed.Load() > l.maxClosed {
+		s, _ := p.oldestShard((*shard).firstExpiry)
+		if s == nil {
+			grown.shed(false)
+			break
+		}
+		s.shed(true)
 	}
 	for l.open.Load() > l.maxOpen {
 		s, lastUsed := p.oldestShard((*shard).longestIdle)

@@ -214,6 +214,14 @@ func TestMemoryIsBounded(t *testing.T) {
 				previous.End()
 			}
 		}},
+		{"a relay of model calls", 8, func(r *rig) {
+			ctx, span := r.start(background, "first")
+			for i := range 90_000 {
+				previous := span
+				ctx, span = r.start(trace.ContextWithSpanContext(background, trace.SpanContextFromContext(ctx)), "chat c", usage(int64(i%2), 0)...)
+				previous.End()
+			}
+		}},
 		{"finished traces that wait for workers", 96, func(r *rig) {
 			for i := range 400_000 {
 				r.run(background, "chat c", append(usage(1, 1), content(messagesKey, i, 100))...)
@@ -288,7 +296,8 @@ func hardShapes() []hardShape {
 			ctx, spans := background, make([]trace.Span, n)
 			for i := range spans {
 				// A fresh context, since a chain of n contexts is itself slow.
-				ctx, spans[i] = r.start(trace.ContextWithSpan(background, trace.SpanFromContext(ctx)), name, usage(100, 10)...)
+				ctx, spans[i] = r.start(trace.ContextWithSpan(background, trace.SpanFromContext(ctx)), name,
+					append(usage(100, 10), attribute.String("gen_ai.response.id", "resp_1"))...)
 			}
 			order(spans)
 			for _, span := range spans {
@@ -334,6 +343,20 @@ func hardShapes() []hardShape {
 				}
 			}
 			return int64(n / 2)
+		}},
+		{"chain under a held agent, with an agent held at each link", func(r *rig, n int) int64 {
+			ctx, root := r.start(background, "invoke_agent a", usage(int64(n/3), 0)...)
+			for range n / 3 {
+				var link trace.Span
+				ctx, link = r.start(trace.ContextWithSpan(background, trace.SpanFromContext(ctx)), "step")
+				defer link.End()
+				root.End()
+				subCtx, sub := r.start(ctx, "invoke_agent sub", usage(1, 0)...)
+				_, call := r.start(subCtx, "chat c", usage(1, 0)...)
+				sub.End()
+				call.End()
+			}
+			return 2 * int64(n/3) // the calls all began after the root had ended
 		}},
 		{"concurrent siblings", func(r *rig, n int) int64 {
 			ctx, root := r.start(background, "invoke_agent a", usage(int64(n), int64(n))...)

@@ -214,6 +214,15 @@ func TestEndOrder(t *testing.T) {
 		total: tokens(200, 20),
 		want:  flagged{"top": "usage_double_counted"},
 	}, {
+		name:  "or beside a silent call that was",
+		tree:  agent("a", chat("stream").during(1, 6), chat("later").uses(100, 10).during(4, 5)).uses(100, 10).during(0, 3),
+		total: tokens(200, 20),
+	}, {
+		name: "a model span that says so only at its end may still issue an id",
+		tree: agent("a", chat("c").uses(1, 1).asks("search", "call_1").during(1, 2),
+			chat("next").uses(1, 1).asks("search", "call_2").during(3, 6), tool("t").runs("search", "call_2").during(4, 5)).during(0, 9),
+		total: tokens(2, 2),
+	}, {
 		name:  "a tool that ends before the call that asked for it",
 		tree:  agent("a", chat("c").uses(1, 1).asks("search", "call_1").during(1, 5), tool("t").runs("search", "call_1").during(2, 3)).during(0, 9),
 		total: tokens(1, 1),
@@ -371,12 +380,12 @@ func TestToolCallIDs(t *testing.T) {
 		want: flagged{"t": "tool_call_id_local"}, total: one,
 	}, {
 		name: "another agent's calls are no evidence",
-		tree: agent("a", asked("search", "call_1"), agent("invoke_agent sub", tool("t").runs("search", "call_9"))),
+		tree: agent("a", asked("search", "call_1"), agent("sub", tool("t").runs("search", "call_9"))),
 		want: flagged{"t": "tool_call_id_unverified"}, total: one,
 	}, {
-		name: "nor are they when the agent gives its role late",
-		tree: agent("a", asked("research", "call_1"), agent("sub", tool("t").runs("search", "call_9"))),
-		want: flagged{"t": "tool_call_id_unverified"}, total: one,
+		name: "a span's operation wins over its name",
+		tree: agent("chat helper", asked("search", "call_1"), tool("t").runs("search", "job-7")),
+		want: flagged{"t": "tool_call_id_local"}, total: one,
 	}, {
 		name: "a request without an id, answered under one, is local",
 		tree: agent("a", asked("search", ""), tool("t").runs("search", "job-7")),
@@ -436,6 +445,7 @@ func TestFormsOfToolRequests(t *testing.T) {
 	whole := reply("On it.", "search", "call_1")
 	for name, form := range map[string]*tree{
 		"cut JSON":                call().set(messagesKey, whole[:len(whole)-3]),
+		"null":                    call().set(messagesKey, "null"),
 		"no JSON":                 call().set(messagesKey, "On it."),
 		"an empty string":         call().set(messagesKey, ""),
 		"a number":                call().with(attribute.Int(messagesKey, 7)),
@@ -526,6 +536,21 @@ func TestWhatIsWritten(t *testing.T) {
 		name: "a bare total gains nothing",
 		tree: under(x().with(attribute.Int("llm.token_count.total", 110))),
 		want: attrs{"llm.token_count.total": "110"},
+	}, {
+		name: "a bare total keeps its excess as one, and makes no exact summary",
+		tree: x(call(), chat("stream")).with(attribute.Int("gen_ai.usage.total_tokens", 500)),
+		want: attrs{
+			"app.aggregate.usage.total_tokens": "500", "gen_ai.usage.total_tokens": "390",
+			violationsKey: ambiguous, "genaiguard.usage.own": "true", accountingKey: "partial",
+		},
+	}, {
+		name: "an invalid count is not overwritten, even if it is only flagged",
+		tree: under(x().with(attribute.Int(inputKey, -1), attribute.Int("llm.token_count.prompt", 7))),
+		opts: []genaiguard.Option{genaiguard.WithAction(genaiguard.UsageInvalid, genaiguard.Flag)},
+		want: attrs{
+			"app.aggregate.usage.input_tokens": "-1", "llm.token_count.prompt": "7", inputKey: "7", outputKey: "0",
+			violationsKey: `["usage_invalid"]`,
+		},
 	}, {
 		name: "an invalid count moves, and a valid one stays",
 		tree: under(x().uses(-1, 10)),

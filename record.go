@@ -66,7 +66,7 @@ type record struct {
 	isCreditor            bool
 	retained              bool  // the judge may still point to it once it is ready
 	left                  bool  // judged in an earlier round; the verdict stands
-	knowsMore             bool  // spans ended after this root, which an earlier guard missed
+	vouched               bool  // its usage is marked as its own, although it is in no doubt
 	cause, doubt          cause // of a double count, and of an ambiguity
 	loss                  cause // why spans beneath it may be missing, if they may
 

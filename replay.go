@@ -30,8 +30,9 @@ type replay struct {
 type replayed struct {
 	node    *node
 	record  *record
-	first   int32 // the copy of this span that counts
-	parent  int32 // or -1
+	first   int32  // the copy of this span that counts
+	parent  int32  // or -1
+	cutAt   uint64 // the missing ancestor of a stray
 	visited bool
 }
 
@@ -226,7 +227,9 @@ func (p *replay) place(i int32) {
 		e, s, j := &p.entries[i], &p.spans[i], &p.judge
 		var parent *node
 		if s.parent >= 0 {
-			parent = p.spans[s.parent].node
+			parent, s.cutAt = p.spans[s.parent].node, p.spans[s.parent].cutAt
+		} else if e.kind == localParent {
+			s.cutAt = e.parent
 		}
 		role := spanfacts.Plain
 		if e.facts != nil {
@@ -251,40 +254,6 @@ func (p *replay) adopts(stray *entry) bool {
 	return p.judge.source == finishedSpans && root.kind == noParent && root.start <= stray.start
 }
 
-// noteLosses marks the spans whose verdict may suffer from a missing span.
-func (p *replay) noteLosses() {
-	forgot := p.trace.forgotUntil
-	if !p.dangling && !forgot.isSet() && !p.judge.hurried {
-		return
-	}
-	var strayStarts []int64
-	for _, i := range p.ends {
-		if s := &p.spans[i]; s.record != nil && s.record.isCarrier() && s.node.Data.stray {
-			strayStarts = append(strayStarts, s.record.start.nanos)
-		}
-	}
-	slices.Sort(strayStarts)
-	for _, i := range p.ends {
-		s := &p.spans[i]
-		r, place := s.record, &s.node.Data
-		if r == nil || r.left {
-			continue
-		}
-		next, _ := slices.BinarySearch(strayStarts, r.start.nanos)
-		spansStray := !place.stray && next < len(strayStarts) && strayStarts[next] <= r.end.nanos
-		predatesLoss := forgot.isSet() && r.start.nanos <= forgot.nanos
-		if place.root && (spansStray || predatesLoss || p.judge.hurried) {
-			place.signs |= signPartial
-		}
-		switch {
-		case predatesLoss:
-			r.loss = causeForgotten
-		case spansStray && !r.Role.IsCall() && s.node != p.judge.root && p.judge.source == finishedSpans:
-			r.loss = causeLostAncestry
-		}
-	}
-}
-
 // restoreEarlierRounds tells the judge what earlier rounds and earlier guards
 // settled, before any span that depends on it is judged.
 func (p *replay) restoreEarlierRounds() {
@@ -298,7 +267,7 @@ func (p *replay) restoreEarlierRounds() {
 	for _, i := range p.ends {
 		n, r := p.spans[i].node, p.spans[i].record
 		if r != nil && n.Data.root {
-			r.knowsMore = r.end.nanos < p.entries[p.ends[len(p.ends)-1]].end
+			n.Data.outlived = r.end.nanos < p.entries[p.ends[len(p.ends)-1]].end
 		}
 		if r == nil || !r.left {
 			continue

@@ -86,7 +86,7 @@ func (t *Trace) Report() TraceReport {
 
 // addSpan adds a judged span to the totals, and fills in its line.
 func (t *Totals) addSpan(span *SpanReport, r *record, agent string) {
-	if span.GenAI = r.Role != spanfacts.Plain || r.carried() || r.hasInvalidCount(); span.GenAI {
+	if span.GenAI = r.Role != spanfacts.Plain || r.carried() || r.hasInvalidCount(); span.GenAI && r.sampled {
 		t.GenAISpans++
 	}
 	if r.toolID != noID {
@@ -116,6 +116,9 @@ func (t *Totals) addSpan(span *SpanReport, r *record, agent string) {
 				high = r.Usage
 			}
 		}
+	}
+	if bare := r.keep.Bare; bare > 0 { // it could be all input, or all output
+		t.Ambiguous, high = true, tokens{In: bare, Out: bare}
 	}
 	t.Low, t.High = t.Low.plus(usageOf(low)), t.High.plus(usageOf(high))
 }

@@ -12,13 +12,13 @@ import (
 // roleHints guesses the role of a span that has just begun.
 //
 // Reading a live span's attributes makes the SDK go over them twice, which costs
-// more than the rest of the guard. So it learns the names that never have a role,
-// and stops looking at those. A miss only makes a span one whose attributes come
+// more than the rest of the guard. So it learns the names that always tell the
+// role, or that there is none, and stops looking at those. A miss only makes a span one whose attributes come
 // late, which the judge allows for, and the name is never trusted again.
 type roleHints struct {
 	seed maphash.Seed
 	// A slot belongs for good to the first name that takes it, so steady traffic
-	// only reads. It has the top of the name's hash, and its count of plain spans.
+	// only reads. It has the top of the name's hash, and how often the name was right.
 	slots [2048]atomic.Uint64
 }
 
@@ -35,19 +35,16 @@ func (h *roleHints) slotOf(name string) (slot *atomic.Uint64, owner uint64) {
 
 func (h *roleHints) guess(span sdktrace.ReadOnlySpan) spanfacts.Role {
 	name := span.Name()
-	role, sure := spanfacts.RoleByName(name)
-	if role != spanfacts.Plain && sure {
-		return role
-	}
+	byName := spanfacts.RoleByName(name)
 	slot, owner := h.slotOf(name)
 	state := slot.Load()
 	if state == owner|trustedCount {
-		return spanfacts.Plain
+		return byName
 	}
-	role = spanfacts.RoleSoFar(span.Attributes(), role)
+	role := spanfacts.RoleSoFar(span.Attributes(), byName)
 	switch count := state & countMask; {
 	case state != 0 && state-count != owner, count == distrusted:
-	case role == spanfacts.Plain:
+	case role == byName:
 		slot.CompareAndSwap(state, owner|(count+1))
 	default:
 		slot.Store(owner | distrusted)

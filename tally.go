@@ -16,9 +16,9 @@ type tally struct {
 	// counted twice because both spans of a pair are in this part.
 	twinned, paired tokens
 
-	signs   signs
-	since   instant // the earliest start among the calls
-	witness spanRef // one of the nearest carriers
+	signs        signs
+	since, until instant // the earliest and the latest start among the calls
+	witness      spanRef // one of the nearest carriers
 }
 
 type signs uint16
@@ -28,6 +28,7 @@ const (
 	signUnidentified                   // own tokens come without a response id
 	signNotEmbedding                   // not all that is counted is embeddings
 	signNested                         // own includes the calls of a sub-agent or a tool
+	signRepaired                       // by an earlier guard, so reported and nearest are not what they were
 	signCost
 	signEcho     // usage that another process exports
 	signCredited // an earlier guard settled the nearest carrier above by credit
@@ -54,7 +55,11 @@ func (t *tally) add(u *tally) {
 	t.twinned = t.twinned.Plus(u.twinned)
 	t.paired = t.paired.Plus(u.paired)
 	t.signs |= u.signs
-	t.since = earliest(t.since, u.since)
+	if !u.reported.IsZero() { // a gap's time places only the gap
+		if t.since = earliest(t.since, u.since); !t.until.isSet() || t.until.before(u.until) {
+			t.until = u.until
+		}
+	}
 	if t.witness.id == 0 {
 		t.witness = u.witness
 	}
@@ -66,7 +71,7 @@ func (t *tally) negated() tally {
 		own: t.own.Negated(), delegated: t.delegated.Negated(), kept: t.kept.Negated(),
 		reported: t.reported.Negated(), nearest: t.nearest.Negated(),
 		twinned: t.twinned.Negated(), paired: t.paired.Negated(),
-		since: t.since,
+		since: t.since, until: t.until,
 	}
 }
 

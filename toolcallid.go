@@ -93,8 +93,9 @@ func (j *judge) judgeID(r *record) idVerdict {
 
 // idSoFar judges an id that cannot wait for the spans that might have issued it.
 func (j *judge) idSoFar(r *record) idVerdict {
-	if j.wasIssued(r.ID) {
-		return idJoined
+	// A span that has not said what it is must not let a made-up id out.
+	if verdict := j.judgeID(r); verdict == idJoined || verdict == idLocal && j.liveCalls == 0 {
+		return verdict
 	}
 	return idWithoutEvidence(r)
 }

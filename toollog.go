@@ -55,25 +55,25 @@ type reply struct {
 
 // toolLog is what a trace's model calls asked for, and what its tool spans answered.
 type toolLog struct {
-	ids, olderIDs smallmap.Map[string, idState]
-	asks          smallmap.Map[askKey, []ask]
-	replies       []reply
+	ids      smallmap.Map[string, idState]
+	olderIDs *smallmap.Map[string, idState] // set once ids has been full
+	asks     smallmap.Map[askKey, []ask]
+	replies  []reply
 	toolWaits
 
-	firstCall      instant // of any model call
-	noAgent        agentScope
-	size           int // entries since the last forgetting
-	unanswered     int
-	halved, forgot bool
+	firstCall  instant // of any model call
+	noAgent    agentScope
+	size       int32 // entries since the last forgetting
+	unanswered int32
+	forgot     bool
 }
 
 func (l *toolLog) reset() {
 	l.ids.Clear()
-	l.olderIDs.Clear()
 	l.asks.Clear()
 	l.toolWaits = toolWaits{waiting: emptied(l.waiting), woken: emptied(l.woken)}
 	l.firstCall, l.noAgent = instant{}, agentScope{}
-	l.size, l.unanswered, l.halved, l.forgot = 0, 0, false, false
+	l.olderIDs, l.size, l.unanswered, l.forgot = nil, 0, 0, false
 }
 
 func (j *judge) newAgent() *agentScope {
@@ -96,7 +96,7 @@ func (l *toolLog) scopeOf(n *node) *agentScope {
 
 func (l *toolLog) state(id string) idState {
 	state := l.ids.Get(id)
-	if l.halved && state == (idState{}) {
+	if l.olderIDs != nil && state == (idState{}) {
 		return l.olderIDs.Get(id)
 	}
 	return state
@@ -104,9 +104,9 @@ func (l *toolLog) state(id string) idState {
 
 // forgetOlder drops the older ids, and with them the power to accuse.
 func (l *toolLog) forgetOlder() {
-	l.forgot = l.forgot || l.halved
-	l.olderIDs, l.ids = l.ids, smallmap.Map[string, idState]{}
-	l.size, l.halved = 0, true
+	l.forgot = l.forgot || l.olderIDs != nil
+	older := l.ids
+	l.olderIDs, l.ids, l.size = &older, smallmap.Map[string, idState]{}, 0
 	if l.forgot {
 		l.asks.Clear()
 	}
@@ -303,7 +303,7 @@ func (j *judge) shrink() {
 		twins.forgetAllBut(few)
 	}
 	twins.candidates = append([]twinCandidate(nil), twins.candidates...)
-	if l := &j.calls.tools; l.size > 4*few || l.halved || abandoned && l.size > 0 {
+	if l := &j.calls.tools; l.size > 4*few || l.olderIDs != nil || abandoned && l.size > 0 {
 		l.forgetOlder()
 		l.forgetOlder()
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // toolWaits holds the tool spans whose id may yet be issued. Each waits for the
-// model calls that were live when it ended. One that would be an orphan waits for
+// model calls that were live when it ended. One that would be accused waits for
 // every suspect, which adds the spans that have not said what they are.
 type toolWaits struct {
 	waiting  []*record // in the order in which they began to wait; some are done
@@ -28,7 +28,7 @@ func (j *judge) decideID(n *node, r *record, early bool) {
 		j.calls.tools.woken = append(j.calls.tools.woken, r)
 	case j.staysUnverified(r):
 		j.concludeID(r, idUnverified)
-	case j.suspects > 0 && j.judgeID(r) == idOrphaned:
+	case j.suspects > 0 && j.wouldAccuse(r):
 		r.suspectsAll = true
 		j.await(r, j.suspects)
 	case j.liveCalls > 0:
@@ -37,6 +37,9 @@ func (j *judge) decideID(n *node, r *record, early bool) {
 		j.judgeUnlessAgentDecides(r)
 	}
 }
+
+// wouldAccuse reports whether r would be accused on the evidence of other spans.
+func (j *judge) wouldAccuse(r *record) bool { return !isKnownMint(r) && j.judgeID(r) != idUnverified }
 
 func (j *judge) await(r *record, suspects int32) {
 	w := &j.calls.tools.toolWaits

@@ -37,7 +37,8 @@ type Totals struct {
 	// Low counts none of the usage that is in doubt, and High counts all of it.
 	Low, High Usage
 	Ambiguous bool
-	// BareTotal is counted usage that came as a total only. It is in no other figure.
+	// BareTotal is counted usage that came as a total only. It is not in Counted,
+	// and makes the total ambiguous.
 	BareTotal int64
 
 	// ByModel and ByAgent split Counted by model and by nearest agent. The key is

@@ -113,7 +113,7 @@ func (l *twinLog) hasAbsorbed(keeper uint64, scope string) bool {
 func (j *judge) pairTwin(n *node, r *record) *node {
 	l := &j.calls.twins
 	possible := r.ID != "" || l.manyScopes || r.scope != l.firstScope
-	if possible && r.keep == r.Usage && !r.settledEarlier() {
+	if possible && r.keep == r.Usage {
 		if twin := j.findTwin(n, r); twin != nil {
 			l.noteAbsorbed(twin.id, r.scope)
 			r.keep, r.duplicateOf, r.witness = tokens{}, twin.id, twin.spanRef
@@ -121,7 +121,7 @@ func (j *judge) pairTwin(n *node, r *record) *node {
 			r.broken.add(UsageDuplicateCall)
 			return j.notePair(n, r)
 		}
-		r.uncertain = l.mayHaveForgotten(r)
+		r.uncertain = r.uncertain || l.mayHaveForgotten(r)
 	}
 	l.add(r)
 	return nil
@@ -131,7 +131,8 @@ func (j *judge) pairTwin(n *node, r *record) *node {
 // first, which leaves the most for later calls to pair with.
 func (j *judge) findTwin(n *node, r *record) (best *twinCandidate) {
 	l := &j.calls.twins
-	candidates := l.overlapping(r)
+	const maxLayers = 8 // of instrumentation around one call
+	candidates, layers := l.overlapping(r), 0
 	for i := range candidates {
 		c := &candidates[i]
 		if c.usage != r.Usage || !areTwins(c, r) || !c.start.before(r.end) || !r.start.before(c.end) ||
@@ -139,7 +140,14 @@ func (j *judge) findTwin(n *node, r *record) (best *twinCandidate) {
 			continue
 		}
 		sameResponse := r.ID != "" && c.responseID == r.ID
-		if best != nil && !sameResponse || inOneLine(j.tree.Find(c.id), n) {
+		if best != nil && !sameResponse {
+			continue
+		}
+		if inOneLine(j.tree.Find(c.id), n) {
+			if layers++; layers == maxLayers {
+				r.uncertain = true
+				break
+			}
 			continue
 		}
 		if best = c; sameResponse || r.ID == "" {

@@ -54,6 +54,7 @@ const (
 	causeExcessKept
 	causeExcessDropped
 	causeHiddenGap
+	causeLateCalls
 	causeEarly
 	causeForgotten
 	causeLostAncestry
@@ -134,6 +135,8 @@ func (r *record) explainDoubt() (detail, cure string) {
 		return unexplained + " are not counted", traceEveryCall
 	case causeHiddenGap:
 		return r.againstBeneath() + "; it may include a call that reports nothing, which is then not counted", traceEveryCall
+	case causeLateCalls:
+		return r.againstBeneath() + ", partly for calls that began after it had ended", traceEveryCall
 	case causeEarly:
 		return " and had to leave before the spans beneath it were all known",
 			"End the spans beneath it first, flush after they have ended, or raise the limit on holding."

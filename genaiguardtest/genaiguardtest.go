@@ -51,10 +51,9 @@ type Guard struct {
 	provider *sdktrace.TracerProvider
 	recorder *tracetest.SpanRecorder
 
-	mu         sync.Mutex
-	violations []genaiguard.Violation
-	expected   []genaiguard.Rule
-	billed     *genaiguard.Usage
+	mu       sync.Mutex
+	expected []genaiguard.Rule
+	billed   *genaiguard.Usage
 }
 
 // New returns a strict guard that reports to t when the test ends.
@@ -73,7 +72,7 @@ func New(t testing.TB, opts ...Option) *Guard {
 		sdktrace.WithSampler(sdktrace.AlwaysSample()), // whatever OTEL_TRACES_SAMPLER says
 		// Beside the guard, so that it also has the spans that the guard rejects.
 		sdktrace.WithSpanProcessor(g.recorder),
-		sdktrace.WithSpanProcessor(genaiguard.New(nil, append(g.options, genaiguard.WithViolationHandler(g.note))...)),
+		sdktrace.WithSpanProcessor(genaiguard.New(nil, append(g.options, genaiguard.WithViolationHandler(func(genaiguard.Violation) {}))...)),
 	)
 	restore := func() {}
 	if s.global {
@@ -93,13 +92,8 @@ func (g *Guard) TracerProvider() *sdktrace.TracerProvider { return g.provider }
 // Spans returns the spans that have ended, as the code under test wrote them.
 func (g *Guard) Spans() []sdktrace.ReadOnlySpan { return g.recorder.Ended() }
 
-// Violations returns the violations so far. A span that waits for a live one has
-// not been judged yet.
-func (g *Guard) Violations() []genaiguard.Violation {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return slices.Clone(g.violations)
-}
+// Violations returns the violations among the spans that have ended.
+func (g *Guard) Violations() []genaiguard.Violation { return g.audit().Violations }
 
 // Usage returns the tokens on the spans that have ended, each counted once.
 func (g *Guard) Usage() genaiguard.Usage { return g.audit().Counted }
@@ -120,16 +114,17 @@ func (g *Guard) ExpectViolation(rule genaiguard.Rule) {
 	g.expected = append(g.expected, rule)
 }
 
-func (g *Guard) note(v genaiguard.Violation) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.violations = append(g.violations, v)
-}
-
+// audit judges whole traces, so that a verdict depends neither on the order in
+// which spans ended nor on a flush. A live span is there for its place in the tree.
 func (g *Guard) audit() genaiguard.Report {
 	var spans []genaiguard.Span
-	for _, span := range g.Spans() {
-		spans = append(spans, genaiguard.SpanOf(span))
+	for _, started := range g.recorder.Started() {
+		live := started.IsRecording()
+		span := genaiguard.SpanOf(started)
+		if live {
+			span.Unsampled = true
+		}
+		spans = append(spans, span)
 	}
 	return genaiguard.Audit(spans, g.options...)
 }
@@ -137,7 +132,7 @@ func (g *Guard) audit() genaiguard.Report {
 func (g *Guard) finish() {
 	g.t.Helper()
 	// t.Context is cancelled by now, and with it Shutdown would skip the guard. Its
-	// error only repeats violations that the handler has.
+	// error only repeats violations that the audit finds.
 	_ = g.provider.Shutdown(context.Background())
 
 	report := g.audit()
@@ -145,7 +140,7 @@ func (g *Guard) finish() {
 		g.t.Log("genaiguard: " + note)
 	}
 	g.mu.Lock()
-	failures := failuresOf(report, g.violations, g.expected, g.billed)
+	failures := failuresOf(report, g.expected, g.billed)
 	g.mu.Unlock()
 	for _, failure := range failures {
 		g.t.Error("genaiguard: " + failure)

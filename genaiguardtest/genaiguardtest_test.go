@@ -120,6 +120,16 @@ cure: Record usage only on the span of the model call, or put this span's copy u
 			call.End()
 		},
 	}, {
+		name: "a flush raises no doubt",
+		run: func(g *genaiguardtest.Guard, tracer trace.Tracer) {
+			g.ExpectViolation(genaiguard.UsageDoubleCounted)
+			ctx, root := start(ctx, tracer, "invoke_agent", true)
+			_, call := start(ctx, tracer, "chat", true)
+			root.End()
+			_ = g.TracerProvider().ForceFlush(ctx) // the strict guard's rejection
+			call.End()
+		},
+	}, {
 		name: "a rule that is only flagged passes",
 		opts: []genaiguard.Option{genaiguard.WithAction(genaiguard.UsageDoubleCounted, genaiguard.Flag)},
 		run:  func(_ *genaiguardtest.Guard, tracer trace.Tracer) { runAgent(tracer, true) },
@@ -142,7 +152,7 @@ cure: Record usage only on the span of the model call, or put this span's copy u
 		name: "a test that proves little is told so",
 		run:  func(_ *genaiguardtest.Guard, tracer trace.Tracer) { start(ctx, tracer, "chat", true) },
 		want: []string{
-			"log genaiguard: no GenAI span was seen among 0, so nothing was checked. Give TracerProvider() to the code under test, or use WithGlobal.",
+			"log genaiguard: no GenAI span was seen among 1, so nothing was checked. Give TracerProvider() to the code under test, or use WithGlobal.",
 			"log genaiguard: 1 span never ended, and went unchecked: chat x.",
 		},
 	}, {

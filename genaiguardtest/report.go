@@ -38,13 +38,8 @@ func caveats(report genaiguard.Report, recorder *tracetest.SpanRecorder) (notes 
 	return notes
 }
 
-func failuresOf(report genaiguard.Report, violations []genaiguard.Violation, expected []genaiguard.Rule, billed *genaiguard.Usage) (failures []string) {
-	// The live guard does not hold a root back to see whether usage follows.
-	for _, v := range report.Violations {
-		if v.Rule == genaiguard.UsageMissing && !slices.Contains(violations, v) {
-			violations = append(slices.Clip(violations), v)
-		}
-	}
+func failuresOf(report genaiguard.Report, expected []genaiguard.Rule, billed *genaiguard.Usage) (failures []string) {
+	violations := report.Violations
 	for _, rule := range expected {
 		if !slices.ContainsFunc(violations, func(v genaiguard.Violation) bool { return v.Rule == rule }) {
 			failures = append(failures, fmt.Sprintf("expected a violation of %v, and there was none", rule))

@@ -6,12 +6,13 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 )
 
-// The two keys that a backend sums. They are spelled here because semconv has
+// The keys that a backend sums. They are spelled here because semconv has
 // no gen_ai keys after v1.41.0.
 const (
 	UsagePrefix  = "gen_ai.usage."
 	InputTokens  = UsagePrefix + "input_tokens"
 	OutputTokens = UsagePrefix + "output_tokens"
+	TotalTokens  = UsagePrefix + "total_tokens"
 )
 
 // Keys that the guard writes. Users store them, so they never change.
@@ -113,7 +114,7 @@ func classify(key string) (m meaning, rank uint8) {
 	case "ai.usage.completionTokens":
 		return outputCount, 5
 
-	case "gen_ai.usage.total_tokens":
+	case TotalTokens:
 		return totalCount, 0
 	case "llm.token_count.total":
 		return totalCount, 1

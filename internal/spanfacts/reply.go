@@ -42,8 +42,10 @@ func skim(json string, shape shape) (r Reply, ok bool) {
 	tail := json[from:]
 	surplus := strings.Count(tail, "}") - strings.Count(tail, "{")
 	closed := surplus > 0 || surplus == 0 && (from <= 1 || shape == choiceShape)
-	ends := json[0] == '[' && strings.HasSuffix(json, "}]") || json[0] == '{' && strings.HasSuffix(json, "}")
-	return Reply{json, int32(from), shape}, closed && ends
+	ends := json[0] == '[' && strings.HasSuffix(json, "}]") || json[0] == '{' && strings.HasSuffix(json, "}") && strings.Contains(tail, "}]")
+	// The marker is inside a string, unless it stands for the start of the text.
+	quotes := strings.Count(json[marker:], `"`) - strings.Count(json[marker:], `\"`)
+	return Reply{json, int32(from), shape}, closed && ends && quotes%2 == min(marker, 1)
 }
 
 // indexBeforeQuote finds word, or its plural, at the end of a JSON string. It
@@ -107,11 +109,6 @@ func (r Reply) abridged() string {
 // Count returns how many requests the text holds at most.
 func (r Reply) Count() int {
 	tail := r.json[r.from:]
-	if r.shape == messagesShape && !strings.Contains(tail, `_calls":`) {
-		if count := strings.Count(tail, `_call",`); count > 0 && !strings.Contains(tail, `_call"}`) {
-			return count
-		}
-	}
 	return max(strings.Count(tail, `ame"`), strings.Count(tail, `"id"`)+strings.Count(tail, `Id"`))
 }
 
@@ -138,17 +135,22 @@ func (r Reply) Issues(id string) bool {
 func isRequestID(before, after string) bool {
 	key, quoted := strings.CutSuffix(before, `"`)
 	key, isValue := strings.CutSuffix(strings.TrimSuffix(key, " "), ":")
-	switch {
-	case !quoted || !isValue || !strings.HasPrefix(after, `"`):
-		return false
-	case strings.HasSuffix(key, `"toolCallId"`), strings.HasSuffix(key, `"toolUseId"`):
-		return true
-	case !strings.HasSuffix(key, `"id"`):
+	if !quoted || !isValue || !strings.HasPrefix(after, `"`) {
 		return false
 	}
+	// A request is an item of a list, and an argument is a field of a field.
 	before, after = before[max(len(before)-near, 0):], after[:min(len(after), near)]
-	opening := strings.LastIndexByte(before, '{') + 1
-	if strings.Contains(before[opening:], `"tool_call"`) || strings.HasSuffix(before[:opening], `"function_call":{`) {
+	opening := max(strings.LastIndexByte(before, '{'), 0)
+	outside, inside := strings.TrimSuffix(before[:opening], " "), before[opening:]
+	isItem := strings.HasSuffix(outside, "[") || strings.HasSuffix(outside, ",")
+	switch {
+	case strings.HasSuffix(key, `"toolCallId"`), strings.HasSuffix(key, `"toolUseId"`):
+		return isItem || strings.HasSuffix(outside, `"toolUse":`)
+	case !strings.HasSuffix(key, `"id"`):
+		return false
+	case !isItem:
+		return strings.HasSuffix(outside, `"function_call":`)
+	case strings.Contains(inside, `"tool_call"`):
 		return true
 	}
 	if end := strings.IndexAny(after, "{}"); end >= 0 {

@@ -15,12 +15,12 @@ var templates = []struct {
 	shape shape
 	json  string
 }{
-	{messagesShape, `[{"role":"assistant","parts":[{"type":"text","content":%q},{"type":"tool_call","id":"call_1","name":"a","arguments":{"id":"x","q":[{"k":1}]}},{"type":"tool_call","name":"b","id":"call_2"}],"finish_reason":"tool_call"}]`},
+	{messagesShape, `[{"role":"assistant","parts":[{"type":"text","content":%q},{"type":"tool_call","id":"call_1","name":"a","arguments":{"id":"x","kind":"function","q":[{"k":1}]}},{"type":"tool_call","name":"b","id":"call_2"}],"finish_reason":"tool_call"}]`},
 	{messagesShape, `[{"role": "assistant", "parts": [{"type": "tool_call", "id": "call_1", "name": "a"}, {"type": "text", "content": %q}, {"id": "call_2", "name": "b", "type": "tool_call"}]}]`},
 	{messagesShape, `[{"message":{"role":"assistant","content":%q,"tool_calls":[{"id":"call_1","type":"function","function":{"name":"a"}},{"id":"call_2","type":"function","function":{"name":"b"}}]}}]`},
 	{choiceShape, `[{"text":%q},{"type":"toolUse","name":"a","toolUseId":"call_1","input":{"q":[{"k":1}]}},{"type":"toolUse","name":"b","toolUseId":"call_2"}]`},
 	{vercelShape, `[{"toolCallId":"call_1","toolName":"a","input":{"text":%q,"q":[{"k":1}]}},{"toolCallId":"call_2","toolName":"b"}]`},
-	{vertexShape, `{"content":{"parts":[{"text":%q},{"function_call":{"id":"call_1","name":"a"}},{"function_call":{"id":"call_2","name":"b"}}]}}`},
+	{vertexShape, `{"content":{"parts":[{"text":%q},{"function_call":{"id":"call_1","args":{"q":"}","toolCallId":"x"},"name":"a"}},{"function_call":{"id":"call_2","name":"b"}}]}}`},
 }
 
 func requestsOf(json string, shape shape) (skimmed, parsed Requests) {

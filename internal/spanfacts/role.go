@@ -89,22 +89,21 @@ func (c *roleClues) role(spanName string) Role {
 }
 
 // RoleByName guesses the role of a span that has just begun from a name of the
-// conventional form "operation subject". Sure is false for a bare operation,
-// since applications use words like "chat" for spans of their own.
-func RoleByName(name string) (role Role, sure bool) {
+// conventional form "operation subject".
+func RoleByName(name string) Role {
 	if name == "" || name[0] < 'a' { // as with most HTTP, database and RPC spans
-		return Plain, false
+		return Plain
 	}
-	operation, _, sure := strings.Cut(name, " ")
+	operation, _, _ := strings.Cut(name, " ")
 	if strings.HasPrefix(operation, "ai.") { // Vercel's
 		switch operation[strings.LastIndexByte(operation, '.'):] {
 		case ".doGenerate", ".doStream":
-			return Model, true
+			return Model
 		case ".toolCall":
-			return Tool, true
+			return Tool
 		}
 	}
-	return roleOfOperation(operation), sure
+	return roleOfOperation(operation)
 }
 
 // RoleSoFar returns the role that a live span's attributes show, or guess where

@@ -37,7 +37,7 @@ func (r *Requests) readReply(v attribute.Value, shape shape) {
 }
 
 func (r *Requests) eachOf(list document, read func(document)) {
-	r.incomplete = r.incomplete || !list.isList() && !list.isNull()
+	r.incomplete = r.incomplete || !list.isList()
 	list.eachItem(read)
 }
 
@@ -61,7 +61,9 @@ func (r *Requests) readMessageField(key string, value document) bool {
 		r.eachOf(value, r.readPart)
 		return true
 	case "tool_calls":
-		r.eachOf(value, r.readCall)
+		if !value.isNull() {
+			r.eachOf(value, r.readCall)
+		}
 		return true
 	case "content":
 		r.incomplete = r.incomplete || value.isMap()
