@@ -51,7 +51,8 @@ func (a *arrivals) note(n *node) {
 		kept[1].tick = kept[0].tick
 		kept = slices.Delete(kept, 0, 1)
 	}
-	a.earliest = append(kept, arrival{a.epoch, n.Data.tick})
+	kept = append(kept, arrival{a.epoch, n.Data.tick})
+	a.earliest = kept
 }
 
 func (a *arrivals) spoil(memo *ancestorMemo, of *node) bool {
