@@ -144,7 +144,7 @@ func (t *Trace) Settle(early bool) []Edit {
 
 func (t *Trace) callHandler(r *record) {
 	if c := t.auditor.config; c.handler != nil {
-		for rule := range (r.broken &^ c.rulesBy[Ignore]).all {
+		for rule := range r.reportedRules(c).all {
 			c.callHandler(r.violation(rule, c, t.id))
 		}
 	}

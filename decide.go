@@ -27,6 +27,9 @@ func (j *judge) decide(n *node, r *record, early bool) {
 
 func (j *judge) decideUsage(n *node, r *record, early bool) {
 	b := &n.Data
+	if r.retained {
+		j.calls.heldCarriers--
+	}
 	if early && n.Pending() > 0 {
 		j.lendTo(n)
 	}
@@ -76,9 +79,6 @@ func (j *judge) release(r *record) {
 	n := r.node
 	switch {
 	case !r.judged:
-		if r.awaitsUsage {
-			j.calls.heldCarriers--
-		}
 		j.decide(n, r, true)
 		j.lingerOpen(n)
 	case r.awaitsUsage:
@@ -120,7 +120,7 @@ func (j *judge) summariseRoot(n *node, r *record) {
 // judgeUntracked judges a span whose trace was forgotten, or whose start was never seen.
 func judgeUntracked(r *record, c *config, root bool) {
 	if r.isCarrier() {
-		divideUsage(r, c.accounting, situation{beneath: new(tally)})
+		divideUsage(r, c.accounting, situation{beneath: &emptyTally})
 		r.loss = causeForgotten
 		doubtIfLossy(r)
 		if root {

@@ -45,8 +45,10 @@ const (
 
 // needsEdit is a quick test that is false for nearly every span.
 func (r *record) needsEdit(c *config) bool {
-	return r.broken&^c.rulesBy[Ignore] != 0 || r.summary != noSummary || r.NonStandard || r.vouched
+	return r.reportedRules(c) != 0 || r.summary != noSummary || r.NonStandard || r.vouched
 }
+
+func (r *record) reportedRules(c *config) ruleSet { return r.broken &^ c.rulesBy[Ignore] }
 
 func (r *record) isRejected(c *config) bool { return r.broken&c.rulesBy[Reject] != 0 }
 
@@ -66,7 +68,7 @@ func (r *record) change(c *config) change {
 	if !r.sampled {
 		return change{}
 	}
-	e := change{keys: &c.keys, flags: r.broken &^ c.rulesBy[Ignore]}
+	e := change{keys: &c.keys, flags: r.reportedRules(c)}
 	e.summary, e.total, e.keep = r.summary, usageOf(r.total), usageOf(r.Usage)
 	if e.flags.has(UsageAmbiguous) {
 		e.excess = usageOf(r.excess)

@@ -222,9 +222,6 @@ func (j *judge) closeUpwards(n *node) {
 	for {
 		b := &n.Data
 		if r := b.record; r != nil && !r.judged {
-			if r.awaitsUsage && r.retained {
-				j.calls.heldCarriers--
-			}
 			j.decide(n, r, j.hurried)
 		}
 		above, _ := n.Above()
@@ -251,6 +248,29 @@ func (j *judge) forgetOldest() {
 	j.forgot = true
 	if above := j.tree.ForgetOldest(); above != nil {
 		above.Data.signs |= signBlind
+	}
+}
+
+// shrink bounds what an idle trace keeps while memory is short.
+func (j *judge) shrink() {
+	const few = 16
+	for j.tree.Closed() > 0 {
+		j.forgetOldest()
+	}
+	if j.calls == nil {
+		return
+	}
+	j.parseAndTrim()
+	twins := &j.calls.twins
+	abandoned := j.hasCreditors() // a span has given up waiting here
+	if abandoned || j.suspects+j.calls.heldCarriers == 0 {
+		twins.forgetAllBut(0)
+	} else {
+		twins.forgetAllBut(few)
+	}
+	twins.candidates = append([]twinCandidate(nil), twins.candidates...)
+	if l := &j.calls.tools; l.size > 4*few || l.olderIDs != nil || abandoned && l.size > 0 {
+		l.forgetAll()
 	}
 }
 

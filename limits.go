@@ -34,6 +34,10 @@ func (l *limits) init(maxSpans int) {
 	l.step = max(maxSpans/(100*shardCount), 1) // overshoots by 1% at most
 }
 
+func (l *limits) tooManyOpen() bool { return l.open.Load() > l.maxOpen }
+
+func (l *limits) tooManyClosed() bool { return l.closed.Load() > l.maxClosed }
+
 // share is a shard's spans, and how many of them it has published.
 type share struct {
 	open, closed                   int
@@ -61,15 +65,15 @@ func (s *shard) publishSteps() (overLimit bool) {
 		return change > 0
 	}
 	if update(&l.closed, n.closed, &n.publishedClosed) {
-		for l.closed.Load() > l.maxClosed && s.remembered.First() != nil {
+		for l.tooManyClosed() && s.remembered.First() != nil {
 			s.drop(s.remembered.First())
 			update(&l.closed, n.closed, &n.publishedClosed)
 		}
-		overLimit = l.closed.Load() > l.maxClosed
+		overLimit = l.tooManyClosed()
 	}
 	if update(&l.open, n.open, &n.publishedOpen) {
 		l.clock.Add(1)
-		overLimit = overLimit || l.open.Load() > l.maxOpen
+		overLimit = overLimit || l.tooManyOpen()
 	}
 	return overLimit
 }
@@ -87,22 +91,26 @@ func (s *shard) charge(t *liveTrace, lingers bool) {
 	t.chargedOpen, t.chargedClosed = open, closed
 }
 
-// shed forgets ended spans while there are too many: remembered traces, or else
-// the past of the longest idle ones.
-func (s *shard) shed(remembered bool) {
+// shedRemembered drops remembered traces while too many ended spans are known.
+func (s *shard) shedRemembered() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for l := &s.processor.limits; l.closed.Load() > l.maxClosed; s.publish() {
-		switch t := s.active.First(); {
-		case remembered && s.remembered.First() != nil:
-			s.drop(s.remembered.First())
-		case remembered, t == s.active.Last():
-			return
-		default:
-			t.shrink()
-			s.charge(t, false)
-			s.dormant.MoveToBack(&t.link)
-		}
+	for s.processor.limits.tooManyClosed() && s.remembered.First() != nil {
+		s.drop(s.remembered.First())
+		s.publish()
+	}
+}
+
+// shedIdle does the same with the past of the longest idle traces.
+func (s *shard) shedIdle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.processor.limits.tooManyClosed() && s.active.First() != s.active.Last() {
+		t := s.active.First()
+		t.shrink()
+		s.charge(t, false)
+		s.dormant.MoveToBack(&t.link)
+		s.publish()
 	}
 }
 
@@ -125,15 +133,15 @@ func (p *Processor) enforceLimits(grown *shard) {
 		d := s.releaseOldest()
 		p.outlet.deliver(&d)
 	}
-	for l.closed.Load() > l.maxClosed {
+	for l.tooManyClosed() {
 		s, _ := p.oldestShard((*shard).firstExpiry)
 		if s == nil {
-			grown.shed(false)
+			grown.shedIdle()
 			break
 		}
-		s.shed(true)
+		s.shedRemembered()
 	}
-	for l.open.Load() > l.maxOpen {
+	for l.tooManyOpen() {
 		s, lastUsed := p.oldestShard((*shard).longestIdle)
 		if s == nil {
 			break
@@ -193,7 +201,7 @@ func (s *shard) evict(lastUsed uint64) (d delivery) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := &s.processor.limits
-	for t := s.idlestTrace(); t != nil && t.lastUsed <= lastUsed && l.open.Load() > l.maxOpen; t = s.idlestTrace() {
+	for t := s.idlestTrace(); t != nil && t.lastUsed <= lastUsed && l.tooManyOpen(); t = s.idlestTrace() {
 		if t.heldSpans > 0 {
 			for h := range s.held.All {
 				if h.trace == t {

@@ -79,7 +79,7 @@ func (m *metrics) count(r *record, c *config) {
 	if r.toolID != noID {
 		m.toolIDs[r.toolID].add(1)
 	}
-	for rule := range (r.broken &^ c.rulesBy[Ignore]).all {
+	for rule := range r.reportedRules(c).all {
 		m.violations[rule].add(1)
 	}
 	if r.broken&c.rulesBy[Strip]&collisionRules != 0 {

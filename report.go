@@ -60,7 +60,7 @@ func (t *Trace) Report() TraceReport {
 		span := SpanReport{SpanID: spanID(e.id), Name: e.name, Depth: depth}
 		if r != nil {
 			report.addSpan(&span, r, agent)
-			for rule := range (r.broken &^ c.rulesBy[Ignore]).all {
+			for rule := range r.reportedRules(c).all {
 				span.Broken = append(span.Broken, rule)
 				report.Violations = append(report.Violations, r.violation(rule, c, t.id))
 			}

@@ -112,6 +112,11 @@ func (l *toolLog) forgetOlder() {
 	}
 }
 
+func (l *toolLog) forgetAll() {
+	l.forgetOlder() // makes the newer ids the older ones
+	l.forgetOlder()
+}
+
 func (j *judge) countToolEntry() {
 	l := &j.calls.tools
 	if l.size++; l.size > maxToolIDs/2 && j.source == liveSpans {
@@ -189,12 +194,12 @@ func (j *judge) learn(call *reply) {
 }
 
 func (j *judge) parseReplies() {
-	for i := range j.calls.tools.replies {
-		call := &j.calls.tools.replies[i]
-		j.unparsedBytes -= call.requests.Unparsed.Len()
-		j.learn(call)
+	l := &j.calls.tools
+	for i := range l.replies {
+		j.unparsedBytes -= l.replies[i].requests.Unparsed.Len()
+		j.learn(&l.replies[i])
 	}
-	j.dropReplies()
+	l.replies = emptied(l.replies)
 }
 
 func (j *judge) parseAndTrim() {
@@ -283,28 +288,4 @@ func (j *judge) expectsWorker() bool {
 		j.parseAndTrim()
 	}
 	return l.unanswered > 0
-}
-
-// shrink bounds what an idle trace keeps while memory is short.
-func (j *judge) shrink() {
-	const few = 16
-	for j.tree.Closed() > 0 {
-		j.forgetOldest()
-	}
-	if j.calls == nil {
-		return
-	}
-	j.parseAndTrim()
-	twins := &j.calls.twins
-	abandoned := j.hasCreditors() // a span has given up waiting here
-	if abandoned || j.suspects+j.calls.heldCarriers == 0 {
-		twins.forgetAllBut(0)
-	} else {
-		twins.forgetAllBut(few)
-	}
-	twins.candidates = append([]twinCandidate(nil), twins.candidates...)
-	if l := &j.calls.tools; l.size > 4*few || l.olderIDs != nil || abandoned && l.size > 0 {
-		l.forgetOlder()
-		l.forgetOlder()
-	}
 }

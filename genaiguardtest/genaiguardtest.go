@@ -121,9 +121,7 @@ func (g *Guard) audit() genaiguard.Report {
 	for _, started := range g.recorder.Started() {
 		live := started.IsRecording()
 		span := genaiguard.SpanOf(started)
-		if live {
-			span.Unsampled = true
-		}
+		span.Unsampled = span.Unsampled || live
 		spans = append(spans, span)
 	}
 	return genaiguard.Audit(spans, g.options...)
