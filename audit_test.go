@@ -84,6 +84,12 @@ func TestAuditOfDamagedTraces(t *testing.T) {
 		{"several roots", changed(func(s []genaiguard.Span) []genaiguard.Span {
 			return append(s, genaiguard.Span{TraceID: s[root].TraceID, SpanID: spanID(9), Attributes: usage(7, 0)})
 		}), tokens(107, 10), false},
+		{"a missing span and several roots", changed(func(s []genaiguard.Span) []genaiguard.Span {
+			other := s[root]
+			other.SpanID, other.Attributes = spanID(9), nil
+			s[call].End = other.End.Add(time.Second)
+			return append(without("step", s), other)
+		}), tokens(200, 20), true},
 		{"two spans under one id", changed(func(s []genaiguard.Span) []genaiguard.Span {
 			other := s[call]
 			other.Attributes = usage(7, 0)

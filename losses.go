@@ -26,7 +26,7 @@ func (p *replay) noteLosses() {
 		switch {
 		case predatesLoss:
 			r.loss = causeForgotten
-		case spansStray && (!r.Role.IsCall() || s.node == p.judge.root) && p.judge.source == finishedSpans:
+		case spansStray && (!r.Role.IsCall() || s.node == p.soleRoot) && p.judge.source == finishedSpans:
 			r.loss = causeLostAncestry
 		}
 	}

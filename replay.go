@@ -19,8 +19,11 @@ type replay struct {
 	byID    smallmap.Map[uint64, int32] // 1 + the index of the span's first copy
 	spans   []replayed                  // in step with entries
 	records []record
-	// placed lists the distinct spans, parents first, and ends lists them by end.
-	placed, ends, path []int32
+	ends    []int32 // the distinct spans, by end
+	path    []int32 // scratch for place
+	// soleRoot adopts the strays that began no earlier than it did, at soleRootStart.
+	soleRoot      *node
+	soleRootStart int64
 
 	waiting  int
 	dangling bool // some span's parent is missing
@@ -49,8 +52,8 @@ func (p *replay) reset() {
 	p.clear()
 	clear(p.records)
 	clear(p.spans)
-	p.trace, p.waiting, p.dangling = nil, 0, false
-	p.spans, p.records, p.placed, p.ends = p.spans[:0], p.records[:0], p.placed[:0], p.ends[:0]
+	p.trace, p.soleRoot, p.waiting, p.dangling = nil, nil, 0, false
+	p.spans, p.records, p.ends = p.spans[:0], p.records[:0], p.ends[:0]
 }
 
 func (p *replay) run(t *Trace, from source, early bool) {
@@ -210,6 +213,7 @@ func (p *replay) placeSoleRoot() {
 	}
 	if root >= 0 {
 		p.place(root)
+		p.soleRoot, p.soleRootStart = p.spans[root].node, p.entries[root].start
 	}
 }
 
@@ -235,23 +239,12 @@ func (p *replay) place(i int32) {
 		if e.facts != nil {
 			role = e.facts.Role
 		}
-		// Only a finished trace's sole root, placed first, adopts strays.
-		root := j.root
-		if len(p.placed) > 0 && !p.adopts(e) {
+		if j.root = p.soleRoot; e.start < p.soleRootStart {
 			j.root = nil
 		}
 		s.node = j.begin(e.id, parent, e.kind, role)
-		if len(p.placed) > 0 {
-			j.root = root
-		}
-		p.placed = append(p.placed, i)
 	}
 	p.path = path
-}
-
-func (p *replay) adopts(stray *entry) bool {
-	root := &p.entries[p.placed[0]]
-	return p.judge.source == finishedSpans && root.kind == noParent && root.start <= stray.start
 }
 
 // restoreEarlierRounds tells the judge what earlier rounds and earlier guards
