@@ -90,6 +90,9 @@ func (j *judge) nearestAbove(n *node, kind ancestorKind) (*node, pathMarks) {
 			break
 		}
 	}
+	if n != nil && longWalk != nil {
+		n.Pin()
+	}
 	var marks pathMarks
 	for i := len(longWalk) - 1; i >= 0; i-- {
 		if marks |= longWalk[i].marks; i%shortWalk == 0 {

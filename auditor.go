@@ -96,10 +96,9 @@ func (t *Trace) Add(s Span) (waits bool) {
 }
 
 func readFinished(f *spanfacts.Facts, s *Span) {
-	f.Read(s.Name, s.Attributes)
+	replies := f.Read(s.Name, s.Attributes)
 	if f.Failed = f.Failed || s.Failed; f.Role == spanfacts.Model {
-		f.ReadRequests(s.Attributes, s.Events)
-		if f.Requests.Parse(); s.Dropped {
+		if f.ReadRequests(s.Attributes, replies, s.Events); s.Dropped {
 			f.Requests.NoteDropped()
 		}
 	}

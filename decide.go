@@ -88,7 +88,6 @@ func (j *judge) release(r *record) {
 	if r.awaitsID {
 		j.concludeID(r, j.idSoFar(r))
 	}
-	j.parseAndTrim() // the trace may linger for long
 }
 
 func (j *judge) summariseRoot(n *node, r *record) {

@@ -69,7 +69,7 @@ func (r *record) change(c *config) change {
 		return change{}
 	}
 	e := change{keys: &c.keys, flags: r.reportedRules(c)}
-	e.summary, e.total, e.keep = r.summary, usageOf(r.total), usageOf(r.Usage)
+	e.summary, e.total, e.keep = r.summary, r.total, usageOf(r.Usage)
 	if e.flags.has(UsageAmbiguous) {
 		e.excess = usageOf(r.excess)
 	}
@@ -147,7 +147,7 @@ func (e *change) destination(kv *attribute.KeyValue) attribute.Key {
 	moves := false
 	switch spanfacts.GroupOf(string(kv.Key)) {
 	case spanfacts.Count:
-		_, valid := spanfacts.ParseCount(kv.Value)
+		_, valid := spanfacts.ParseCount(&kv.Value)
 		moves = e.steps&moveUsage != 0 || e.steps&moveInvalid != 0 && !valid
 	case spanfacts.UsageDetail:
 		moves = e.steps&moveUsage != 0
@@ -239,7 +239,7 @@ func violationsValue(flags ruleSet, original []attribute.KeyValue) attribute.Val
 	var names []string
 	for i := range original {
 		if original[i].Key == spanfacts.Violations {
-			names = spanfacts.Strings(original[i].Value)
+			names = spanfacts.Strings(&original[i].Value)
 		}
 	}
 	if value, ok := singleViolations[flags]; ok && names == nil {

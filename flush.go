@@ -16,34 +16,33 @@ var errStillPassing = errors.New("genaiguard: the next processor or the violatio
 // passage counts the deliveries that left a shard between two flushes. A flush
 // seals it and waits for just those, so steady traffic cannot starve the flush.
 type passage struct {
-	users atomic.Int32 // the deliveries, and the shard until it seals
-	over  chan struct{}
-	_     [48]byte
-}
-
-func newPassage() *passage {
-	p := new(passage)
-	return p.enter()
+	entered int64 // guarded by the shard's lock
+	// left counts up. Sealing takes entered from it, so that the last to leave finds zero.
+	left atomic.Int64
+	over chan struct{}
+	_    [40]byte // keeps other shards' passages off its cache line
 }
 
 func (p *passage) enter() *passage {
-	p.users.Add(1)
+	p.entered++
 	return p
 }
 
 func (p *passage) leave() {
-	if p.users.Add(-1) == 0 {
+	if p.left.Add(1) == 0 {
 		close(p.over)
 	}
 }
 
-func (p *passage) inUse() bool { return p.users.Load() > 1 }
+func (p *passage) inUse() bool { return p.left.Load() != p.entered }
 
-func (p *passage) isOver() bool { return p.users.Load() == 0 }
+func (p *passage) isOver() bool { return p.left.Load() == 0 }
 
 func (p *passage) seal() *passage {
 	p.over = make(chan struct{})
-	p.leave()
+	if p.left.Add(-p.entered) == 0 {
+		close(p.over)
+	}
 	return p
 }
 

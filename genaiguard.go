@@ -52,8 +52,8 @@ func New(next sdktrace.SpanProcessor, opts ...Option) *Processor {
 // OnStart notes the span's place in its trace. It keeps no reference to the span.
 func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
 	self, parent := span.SpanContext(), span.Parent()
-	traceID, parentID := self.TraceID(), spanKey(parent.SpanID())
-	if s := p.shardOf(traceID); s.begin(traceID, spanKey(self.SpanID()), parentID, parentageOf(parentID, parent.IsRemote()), p.hints.guess(span)) {
+	key, id, parentID := traceKeyOf(self.TraceID()), spanKey(self.SpanID()), spanKey(parent.SpanID())
+	if s := p.shardOf(key); s.begin(key, id, parentID, parentageOf(parentID, parent.IsRemote()), p.hints.guess(span)) {
 		p.enforceLimits(s)
 	}
 	p.outlet.start(ctx, span)
@@ -63,7 +63,7 @@ func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
 // span is held, and passed on when that one ends.
 func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) {
 	self := span.SpanContext()
-	traceID, id := self.TraceID(), spanKey(self.SpanID())
+	key, id := traceKeyOf(self.TraceID()), spanKey(self.SpanID())
 	var r *record
 	if attrs := span.Attributes(); spanfacts.Relevant(attrs) {
 		r = read(span, attrs)
@@ -71,8 +71,8 @@ func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) {
 		r.remoteEcho = p.config.remoteUsage != nil && r.isCarrier() && p.config.isRemoteEcho(span)
 	}
 	var d delivery
-	s := p.shardOf(traceID)
-	overLimit := s.end(traceID, id, span, r, &d)
+	s := p.shardOf(key)
+	overLimit := s.end(key, id, span, r, &d)
 	if p.outlet.deliver(&d); overLimit {
 		p.enforceLimits(s)
 	}
@@ -119,9 +119,9 @@ func (p *Processor) Shutdown(ctx context.Context) error {
 func read(span sdktrace.ReadOnlySpan, attrs []attribute.KeyValue) *record {
 	r := newRecord(span)
 	r.name = span.Name()
-	if r.Read(r.name, attrs); r.Role == spanfacts.Model {
+	if replies := r.Read(r.name, attrs); r.Role == spanfacts.Model {
 		r.Failed = r.Failed || span.Status().Code == codes.Error
-		if r.ReadRequests(attrs, span.Events()); r.Requests.Complete() && hasDropped(span) {
+		if r.ReadRequests(attrs, replies, span.Events()); r.Requests.Complete() && hasDropped(span) {
 			r.Requests.NoteDropped()
 		}
 	}

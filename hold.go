@@ -29,7 +29,9 @@ func newRecord(span sdktrace.ReadOnlySpan) *record {
 // free reuses a record that has been passed on, unless its judge may still read it.
 func (r *record) free() {
 	if !r.retained {
+		calls := r.Requests.Calls
 		*r = record{}
+		r.Requests.Calls = emptied(calls)
 		recordPool.Put(r)
 	}
 }
@@ -43,7 +45,7 @@ func (s *shard) hold(t *liveTrace, r *record, d *delivery) (overLimit bool) {
 	limits := &s.processor.limits
 	h := &heldSpan{record: r, trace: t, deadline: s.now() + s.maxHold, serial: limits.holds.Add(1)}
 	r.held, h.link.Item = h, h
-	t.heldSpans++
+	t.calls.heldSpans++
 	s.held.MoveToBack(&h.link)
 	s.wakeAt(h.deadline)
 	return limits.held.Add(1) > maxHeldSpans
@@ -51,7 +53,7 @@ func (s *shard) hold(t *liveTrace, r *record, d *delivery) (overLimit bool) {
 
 func (s *shard) unhold(r *record) {
 	r.held.link.Remove()
-	r.held.trace.heldSpans--
+	r.held.trace.calls.heldSpans--
 	r.held = nil
 	s.processor.limits.held.Add(-1)
 }

@@ -265,6 +265,6 @@ func summarise(root *record, whole *tally, traceHasUsage bool) {
 	case whole.has(signAmbiguous):
 		root.summary = ambiguousSummary
 	default:
-		root.summary, root.total = exactSummary, whole.kept
+		root.summary, root.total = exactSummary, usageOf(whole.kept)
 	}
 }

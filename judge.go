@@ -47,6 +47,7 @@ type callLog struct {
 	heldCarriers, creditors int32
 	arrivals                arrivals
 
+	heldSpans  int32 // by a processor
 	spareBooks int32
 	spareBook  *book
 }
@@ -257,10 +258,10 @@ func (j *judge) shrink() {
 	for j.tree.Closed() > 0 {
 		j.forgetOldest()
 	}
-	if j.calls == nil {
+	if j.tree.DropSpares(); j.calls == nil {
 		return
 	}
-	j.parseAndTrim()
+	j.calls.spareBook, j.calls.spareBooks = nil, 0
 	twins := &j.calls.twins
 	abandoned := j.hasCreditors() // a span has given up waiting here
 	if abandoned || j.suspects+j.calls.heldCarriers == 0 {
@@ -278,7 +279,6 @@ func (j *judge) shrink() {
 func (j *judge) reset() {
 	j.tree.Clear()
 	if log := j.calls; log != nil {
-		j.dropReplies()
 		log.tools.reset()
 		log.twins.reset()
 		log.unlent = emptied(log.unlent)

@@ -13,15 +13,15 @@ const (
 	minClosedBudget = 4096
 )
 
-// limits are the counts that all shards share. A shard publishes its own in
-// whole steps, rounded down, so the usual span touches none of them and nothing
-// is evicted before a limit is really passed.
+// limits are the counts that all shards share. A shard publishes a little less
+// than its own, and again only once that is a step out. So the usual span touches
+// none of them, and nothing is evicted before a limit is really passed.
 type limits struct {
 	maxOpen, maxClosed int64
 	step               int
 
-	// clock advances as the number of open spans grows, which orders traces by
-	// idleness without reading the time.
+	// clock advances as open spans grow in number, or closed ones near their limit.
+	// That orders traces by idleness without reading the time.
 	clock              atomic.Uint64
 	_                  [64]byte
 	open, closed, held atomic.Int64
@@ -38,40 +38,33 @@ func (l *limits) tooManyOpen() bool { return l.open.Load() > l.maxOpen }
 
 func (l *limits) tooManyClosed() bool { return l.closed.Load() > l.maxClosed }
 
-// share is a shard's spans, and how many of them it has published.
-type share struct {
-	open, closed                   int
-	publishedOpen, publishedClosed int
+// share is a shard's part of one count.
+type share struct{ count, published int }
+
+func (n *share) publish(total *atomic.Int64, step int) (grew bool) {
+	if uint(n.count-n.published) < uint(step) {
+		return false
+	}
+	change := max(n.count-step/2, 0) - n.published
+	n.published += change
+	total.Add(int64(change))
+	return change > 0
 }
 
 // publish updates the shared counts if need be, and reports whether a limit
 // needs enforcing.
 func (s *shard) publish() (overLimit bool) {
-	step, n := s.processor.limits.step, &s.share
-	if uint(n.open-n.publishedOpen) < uint(step) && uint(n.closed-n.publishedClosed) < uint(step) {
-		return false
-	}
-	return s.publishSteps()
-}
-
-func (s *shard) publishSteps() (overLimit bool) {
-	l, n := &s.processor.limits, &s.share
-	update := func(total *atomic.Int64, count int, published *int) (grew bool) {
-		change := count - count%l.step - *published
-		if change != 0 {
-			*published += change
-			total.Add(int64(change))
-		}
-		return change > 0
-	}
-	if update(&l.closed, n.closed, &n.publishedClosed) {
+	l := &s.processor.limits
+	if s.closed.publish(&l.closed, l.step) {
 		for l.tooManyClosed() && s.remembered.First() != nil {
 			s.drop(s.remembered.First())
-			update(&l.closed, n.closed, &n.publishedClosed)
+			s.closed.publish(&l.closed, l.step)
 		}
-		overLimit = l.tooManyClosed()
+		if overLimit = l.tooManyClosed(); l.closed.Load() > l.maxClosed-l.maxClosed/8 {
+			l.clock.Add(1)
+		}
 	}
-	if update(&l.open, n.open, &n.publishedOpen) {
+	if s.open.publish(&l.open, l.step) {
 		l.clock.Add(1)
 		overLimit = overLimit || l.tooManyOpen()
 	}
@@ -86,8 +79,8 @@ func (s *shard) charge(t *liveTrace, lingers bool) {
 	if lingers {
 		closed += logWeight
 	}
-	s.share.open += int(open - t.chargedOpen)
-	s.share.closed += int(closed - t.chargedClosed)
+	s.open.count += int(open - t.chargedOpen)
+	s.closed.count += int(closed - t.chargedClosed)
 	t.chargedOpen, t.chargedClosed = open, closed
 }
 
@@ -202,7 +195,7 @@ func (s *shard) evict(lastUsed uint64) (d delivery) {
 	defer s.mu.Unlock()
 	l := &s.processor.limits
 	for t := s.idlestTrace(); t != nil && t.lastUsed <= lastUsed && l.tooManyOpen(); t = s.idlestTrace() {
-		if t.heldSpans > 0 {
+		if t.calls != nil && t.calls.heldSpans > 0 {
 			for h := range s.held.All {
 				if h.trace == t {
 					d.releaseEarly(t, h.record, releasedByLimit)
@@ -223,7 +216,7 @@ func (p *Processor) sizes() (tracked, held int64) {
 	for i := range p.shards {
 		s := &p.shards[i]
 		s.mu.Lock()
-		tracked += int64(s.share.open)
+		tracked += int64(s.open.count)
 		s.mu.Unlock()
 	}
 	return tracked, p.limits.held.Load()

@@ -279,8 +279,8 @@ func TestSpansLeftAloneCostNoAllocation(t *testing.T) {
 			run(2000)
 			return testing.AllocsPerRun(500, func() { run(1) })
 		}
-		// An edited span is a wrapper and a slice.
-		check(t, w.name, allocations(genaiguard.New(discard{}))-allocations(discard{}), []float64{0, 2, 2}[i])
+		// An edited span is a wrapper and a slice, and each request is copied out of its reply.
+		check(t, w.name, allocations(genaiguard.New(discard{}))-allocations(discard{}), []float64{0, 2, 5}[i])
 	}
 }
 

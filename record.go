@@ -85,7 +85,7 @@ type verdict struct {
 	// credit is what late descendants must still give up, and credited is what
 	// this span gave up as one.
 	credit, credited tokens
-	total            tokens // beneath a root
+	total            Usage // beneath a root
 	duplicateOf      uint64
 
 	broken    ruleSet

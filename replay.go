@@ -112,7 +112,7 @@ func (p *replay) index() {
 	for i := range entries {
 		e := &entries[i]
 		if other := p.byID.Get(e.id); e.id != 0 && (other == 0 || p.prefers(e, &entries[other-1])) {
-			p.byID.Set(e.id, int32(i+1))
+			*p.byID.At(e.id) = int32(i + 1)
 		}
 		if e.is(traitWaits) {
 			p.waiting++

@@ -13,8 +13,9 @@ import (
 //
 // Reading a live span's attributes makes the SDK go over them twice, which costs
 // more than the rest of the guard. So it learns the names that always tell the
-// role, or that there is none, and stops looking at those. A miss only makes a span one whose attributes come
-// late, which the judge allows for, and the name is never trusted again.
+// role, or that there is none, and stops looking at those. A miss only makes a
+// span one whose attributes come late, which the judge allows for, and the name
+// is never trusted again.
 type roleHints struct {
 	seed maphash.Seed
 	// A slot belongs for good to the first name that takes it, so steady traffic
@@ -33,7 +34,7 @@ func (h *roleHints) slotOf(name string) (slot *atomic.Uint64, owner uint64) {
 	return &h.slots[hash%uint64(len(h.slots))], hash &^ countMask
 }
 
-func (h *roleHints) guess(span sdktrace.ReadOnlySpan) spanfacts.Role {
+func (h *roleHints) guess(span sdktrace.ReadWriteSpan) spanfacts.Role {
 	name := span.Name()
 	byName := spanfacts.RoleByName(name)
 	slot, owner := h.slotOf(name)

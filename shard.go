@@ -29,15 +29,21 @@ const (
 	closed        // it passes spans straight on
 )
 
+// traceKey is a trace id in a form that is passed in registers.
+type traceKey struct{ high, low uint64 }
+
+func traceKeyOf(id trace.TraceID) traceKey {
+	return traceKey{binary.LittleEndian.Uint64(id[:8]), binary.BigEndian.Uint64(id[8:])}
+}
+
 // liveTrace is a trace that a processor follows.
 type liveTrace struct {
-	id trace.TraceID
+	key traceKey
 	judge
-	link      list.Link[liveTrace]
-	lastUsed  uint64 // by limits.clock
-	epoch     time.Time
-	expires   time.Duration // while it is remembered
-	heldSpans int32
+	link     list.Link[liveTrace]
+	lastUsed uint64 // by limits.clock
+	epoch    time.Time
+	expires  time.Duration // while it is remembered
 	// What the shard's share includes for it.
 	chargedOpen, chargedClosed int32
 }
@@ -56,11 +62,12 @@ func (t *liveTrace) sinceEpoch(at time.Time) int64 {
 
 // shard follows some of a processor's traces, under a lock of its own.
 type shard struct {
-	mu      sync.Mutex
-	phase   phase
-	traces  map[trace.TraceID]*liveTrace
-	passing *passage
-	share   share
+	mu           sync.Mutex
+	phase        phase
+	traces       map[traceKey]*liveTrace
+	latest       *liveTrace // the last one looked up, or nil
+	passing      *passage
+	open, closed share
 	// A trace is in one of these, least recently used first. Dormant ones were
 	// shrunk, and are older than all active ones. Remembered ones have no open span.
 	active, dormant, remembered list.List[liveTrace]
@@ -76,31 +83,34 @@ type shard struct {
 	_         [64]byte // keeps neighbours off its cache lines
 }
 
-func (p *Processor) shardOf(id trace.TraceID) *shard {
+func (p *Processor) shardOf(key traceKey) *shard {
 	// Not every generator makes ids at random, so mix all their bits.
 	const goldenRatio = 0x9e3779b97f4a7c15
-	mixed := (binary.LittleEndian.Uint64(id[:8]) ^ binary.BigEndian.Uint64(id[8:])) * goldenRatio
-	return &p.shards[mixed>>(64-shardBits)]
+	return &p.shards[(key.high^key.low)*goldenRatio>>(64-shardBits)]
 }
 
 func (s *shard) init(p *Processor) {
-	s.processor, s.config, s.passing = p, p.config, newPassage()
+	s.processor, s.config, s.passing = p, p.config, new(passage)
 }
 
 // find returns a trace, or nil, and marks it as just used.
-func (s *shard) find(id trace.TraceID) *liveTrace {
-	t := s.active.Last()
-	if t == nil || t.id != id {
-		if t = s.traces[id]; t == nil {
+func (s *shard) find(key traceKey) *liveTrace {
+	t := s.latest
+	if t == nil || t.key != key {
+		if t = s.traces[key]; t == nil {
 			return nil
 		}
+		s.latest = t
+	}
+	// Moving a trace touches its neighbours, so it moves only as the clock does.
+	if now := s.processor.limits.clock.Load(); t.lastUsed != now || !s.active.Has(&t.link) {
+		t.lastUsed = now
 		s.active.MoveToBack(&t.link)
 	}
-	t.lastUsed = s.processor.limits.clock.Load()
 	return t
 }
 
-func (s *shard) add(id trace.TraceID) *liveTrace {
+func (s *shard) add(key traceKey) *liveTrace {
 	// A reused trace comes with buffers, which is wasteful if it is one of very
 	// many: those have mostly leaked.
 	const manyTraces = 256
@@ -112,10 +122,10 @@ func (s *shard) add(id trace.TraceID) *liveTrace {
 	}
 	t.link.Item, t.workspace = t, &s.workspace
 	if s.traces == nil {
-		s.traces = map[trace.TraceID]*liveTrace{}
+		s.traces = map[traceKey]*liveTrace{}
 	}
-	t.id, t.forgot, t.lastUsed = id, s.evicted, s.processor.limits.clock.Load()
-	s.traces[id] = t
+	t.key, t.forgot, t.lastUsed = key, s.evicted, s.processor.limits.clock.Load()
+	s.traces[key], s.latest = t, t
 	s.mostSeen = max(s.mostSeen, len(s.traces))
 	s.active.MoveToBack(&t.link)
 	return t
@@ -128,25 +138,25 @@ func (s *shard) drop(t *liveTrace) {
 	t.reset()
 	s.charge(t, false)
 	t.epoch = time.Time{}
-	delete(s.traces, t.id)
+	delete(s.traces, t.key)
 	if len(s.traces) == 0 && s.mostSeen > smallMap {
 		s.traces, s.mostSeen = nil, 0 // a map never shrinks by itself
 	}
-	t.workspace = nil
+	t.workspace, s.latest = nil, nil
 	tracePool.Put(t)
 }
 
 // begin places a span, and reports whether a limit needs enforcing.
-func (s *shard) begin(traceID trace.TraceID, id, parentID uint64, kind parentage, role spanfacts.Role) (overLimit bool) {
+func (s *shard) begin(key traceKey, id, parentID uint64, kind parentage, role spanfacts.Role) (overLimit bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.phase == closed {
 		return false
 	}
 	var parent *node
-	t := s.find(traceID)
+	t := s.find(key)
 	if t == nil {
-		t = s.add(traceID)
+		t = s.add(key)
 	} else if kind != noParent {
 		parent = t.tree.Find(parentID)
 	}
@@ -157,12 +167,12 @@ func (s *shard) begin(traceID trace.TraceID, id, parentID uint64, kind parentage
 
 // end judges a span, whose record is nil if it is a plain one. It puts the
 // spans that are ready to leave in d, and reports whether a limit needs enforcing.
-func (s *shard) end(traceID trace.TraceID, id uint64, span sdktrace.ReadOnlySpan, r *record, d *delivery) (overLimit bool) {
+func (s *shard) end(key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *record, d *delivery) (overLimit bool) {
 	children := span.ChildSpanCount()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var n *node
-	t := s.find(traceID)
+	t := s.find(key)
 	if t != nil {
 		n = t.tree.Find(id)
 	}
@@ -266,7 +276,7 @@ func (s *shard) drain(to phase) (d delivery, passages []*passage) {
 	s.draining = slices.DeleteFunc(s.draining, (*passage).isOver)
 	if s.passing.inUse() {
 		s.draining = append(s.draining, s.passing.seal())
-		s.passing = newPassage()
+		s.passing = new(passage)
 	}
 	return d, slices.Clone(s.draining)
 }

@@ -1,21 +1,13 @@
 package genaiguard
 
 import (
-	"slices"
-
 	"github.com/genaiguard/genaiguard/internal/smallmap"
 	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
 
-const (
-	// maxToolIDs caps the requests and ids kept for one live trace. Past it the
-	// older half goes, and an id that does not join is unverified.
-	maxToolIDs = 8192
-	// Replies are searched rather than parsed while they fit these limits: a
-	// number for each trace, and bytes for each workspace.
-	maxUnparsedReplies = 16
-	maxUnparsedBytes   = 256 << 10
-)
+// maxToolIDs caps the requests and ids kept for one live trace. Past it the
+// older half goes, and an id that does not join is unverified.
+const maxToolIDs = 8192
 
 // agentScope is what one agent's model calls showed. Spans under no agent share one.
 type agentScope struct {
@@ -29,7 +21,6 @@ type agentScope struct {
 
 type idState struct {
 	answeredAt uint64 // the tick at which a tool span with this id first ended
-	foundIn    uint64 // the reply in which a search last found it
 	issued     bool
 }
 
@@ -39,26 +30,18 @@ type askKey struct {
 }
 
 type ask struct {
+	askKey
 	id    string
 	start instant
-}
-
-// reply is a model call whose requests are not all known yet.
-type reply struct {
-	requests   spanfacts.Requests
-	agent      *agentScope
-	start      instant
-	serial     uint64
-	unanswered int // at most
-	failed     bool
 }
 
 // toolLog is what a trace's model calls asked for, and what its tool spans answered.
 type toolLog struct {
 	ids      smallmap.Map[string, idState]
 	olderIDs *smallmap.Map[string, idState] // set once ids has been full
-	asks     smallmap.Map[askKey, []ask]
-	replies  []reply
+	// Asks matter only to an id that does not join, so only that has them indexed.
+	newAsks []ask
+	asks    map[askKey][]ask
 	toolWaits
 
 	firstCall  instant // of any model call
@@ -70,7 +53,7 @@ type toolLog struct {
 
 func (l *toolLog) reset() {
 	l.ids.Clear()
-	l.asks.Clear()
+	l.newAsks, l.asks = emptied(l.newAsks), nil
 	l.toolWaits = toolWaits{waiting: emptied(l.waiting), woken: emptied(l.woken)}
 	l.firstCall, l.noAgent = instant{}, agentScope{}
 	l.olderIDs, l.size, l.unanswered, l.forgot = nil, 0, 0, false
@@ -102,13 +85,22 @@ func (l *toolLog) state(id string) idState {
 	return state
 }
 
+// entry returns the state of an id, to be changed before the log is.
+func (l *toolLog) entry(id string) *idState {
+	state := l.ids.At(id)
+	if l.olderIDs != nil && *state == (idState{}) {
+		*state = l.olderIDs.Get(id)
+	}
+	return state
+}
+
 // forgetOlder drops the older ids, and with them the power to accuse.
 func (l *toolLog) forgetOlder() {
 	l.forgot = l.forgot || l.olderIDs != nil
 	older := l.ids
 	l.olderIDs, l.ids, l.size = &older, smallmap.Map[string, idState]{}, 0
 	if l.forgot {
-		l.asks.Clear()
+		l.newAsks, l.asks = nil, nil
 	}
 }
 
@@ -132,14 +124,12 @@ func (j *judge) noteForTools(r *record) {
 	case r.Role == spanfacts.Model:
 		j.noteCall(r, agent)
 	case r.hasToolID():
-		state := l.state(r.ID)
-		if state.answeredAt == 0 {
+		if state := l.entry(r.ID); state.answeredAt == 0 {
 			if state.answeredAt = r.endOrder; state.issued {
 				l.unanswered--
 			} else {
 				j.countToolEntry()
 			}
-			l.ids.Set(r.ID, state)
 		}
 	case r.Role == spanfacts.Agent, r.Role == spanfacts.Plain:
 		agent.carriesUsage = agent.carriesUsage || !r.Usage.IsZero() || r.carried()
@@ -152,103 +142,53 @@ func (j *judge) noteCall(r *record, agent *agentScope) {
 	if !r.Failed {
 		agent.firstCall = earliest(agent.firstCall, r.start)
 	}
-	call := reply{requests: r.Requests, agent: agent, start: r.start, serial: r.endOrder, failed: r.Failed}
-	r.Requests = spanfacts.Requests{} // the record may outlive the span's content
-
-	size := call.requests.Unparsed.Len()
-	if size == 0 || len(call.requests.Calls) > 0 || !call.requests.Complete() || j.unparsedBytes+size > maxUnparsedBytes {
-		j.learn(&call)
-	} else {
-		call.unanswered = call.requests.Unparsed.Count()
-		if len(l.replies) == maxUnparsedReplies {
-			j.parseReplies()
+	if !r.Failed && !r.Requests.Complete() {
+		agent.firstUnlisted = earliest(agent.firstUnlisted, r.start)
+	}
+	for _, request := range r.Requests.Calls {
+		if j.source == liveSpans {
+			request = detached(request)
 		}
-		l.replies = append(l.replies, call)
-		j.unparsedBytes += size
+		j.noteRequest(request, r, agent)
+	}
+	if j.source == liveSpans {
+		r.Requests.Calls = emptied(r.Requests.Calls) // the record may outlive the span's content
 	}
 	j.noteNewCall(agent)
 }
 
-// learn parses a reply and logs its requests.
-func (j *judge) learn(call *reply) {
+// detached returns a copy of a request that does not keep its reply alive.
+func detached(request spanfacts.Request) spanfacts.Request {
+	both := request.ID + " " + request.Name
+	return spanfacts.Request{ID: both[:len(request.ID)], Name: both[len(request.ID)+1:]}
+}
+
+func (j *judge) noteRequest(request spanfacts.Request, call *record, agent *agentScope) {
 	l := &j.calls.tools
-	call.requests.Parse()
-	if !call.failed && !call.requests.Complete() {
-		call.agent.firstUnlisted = earliest(call.agent.firstUnlisted, call.start)
-	}
-	for _, request := range call.requests.Calls {
-		j.countToolEntry()
-		state := l.state(request.ID)
-		if state.answeredAt == 0 && !state.issued {
+	j.countToolEntry()
+	if request.ID == "" {
+		l.unanswered++
+	} else if state := l.entry(request.ID); !state.issued {
+		if state.issued = true; state.answeredAt == 0 {
 			l.unanswered++
 		}
-		if request.ID != "" {
-			state.issued = true
-			l.ids.Set(request.ID, state)
-		}
-		if !call.failed && !l.forgot {
-			key := askKey{call.agent, request.Name}
-			l.asks.Set(key, append(l.asks.Get(key), ask{request.ID, call.start}))
-		}
+	}
+	if !call.Failed && !l.forgot {
+		l.newAsks = append(l.newAsks, ask{askKey{agent, request.Name}, request.ID, call.start})
 	}
 }
 
-func (j *judge) parseReplies() {
-	l := &j.calls.tools
-	for i := range l.replies {
-		j.unparsedBytes -= l.replies[i].requests.Unparsed.Len()
-		j.learn(&l.replies[i])
-	}
-	l.replies = emptied(l.replies)
-}
+// wasIssued reports whether a model call in the trace issued this id.
+func (j *judge) wasIssued(id string) bool { return j.calls.tools.state(id).issued }
 
-func (j *judge) parseAndTrim() {
-	j.parseReplies()
-	j.calls.tools.replies = nil
-}
-
-func (j *judge) dropReplies() {
-	l := &j.calls.tools
-	for i := range l.replies {
-		j.unparsedBytes -= l.replies[i].requests.Unparsed.Len()
+func (l *toolLog) indexAsks() {
+	if l.asks == nil && len(l.newAsks) > 0 {
+		l.asks = map[askKey][]ask{}
 	}
-	l.replies = emptied(l.replies)
-}
-
-// wasIssued reports whether a model call in the trace issued this id, which a
-// tool span has answered. It parses replies only if a search fails.
-func (j *judge) wasIssued(id string) bool {
-	l := &j.calls.tools
-	if len(l.replies) > 0 && j.searchReplies(id) || l.state(id).issued {
-		return true
+	for _, a := range l.newAsks {
+		l.asks[a.askKey] = append(l.asks[a.askKey], a)
 	}
-	if len(l.replies) == 0 {
-		return false
-	}
-	j.parseReplies()
-	return l.state(id).issued
-}
-
-func (j *judge) searchReplies(id string) bool {
-	l := &j.calls.tools
-	for i := len(l.replies) - 1; i >= 0; i-- {
-		call := &l.replies[i]
-		text := call.requests.Unparsed
-		if call.unanswered == 0 || !text.Issues(id) {
-			continue
-		}
-		if state := l.state(id); state.foundIn != call.serial {
-			state.issued, state.foundIn = true, call.serial
-			l.ids.Set(id, state)
-			call.unanswered--
-		}
-		if call.unanswered == 0 {
-			j.unparsedBytes -= text.Len()
-			l.replies = slices.Delete(l.replies, i, i+1)
-		}
-		return true
-	}
-	return false
+	l.newAsks = emptied(l.newAsks)
 }
 
 // findUnanswered reports whether an earlier call asked for r's tool under an id
@@ -261,14 +201,15 @@ func (l *toolLog) findUnanswered(agent *agentScope, r *record) bool {
 		at := l.state(a.id).answeredAt
 		return at != 0 && at < r.endOrder
 	}
-	asks := l.asks.Get(key)
+	l.indexAsks()
+	asks := l.asks[key]
 	if len(asks) == 0 {
 		return false
 	}
 	for len(asks) > 0 && isAnswered(asks[0]) {
 		asks = asks[1:]
 	}
-	l.asks.Set(key, asks)
+	l.asks[key] = asks
 	found := false
 	for _, a := range asks[:min(len(asks), maxInspected)] {
 		if !r.start.before(a.start) && !isAnswered(a) {
@@ -279,13 +220,4 @@ func (l *toolLog) findUnanswered(agent *agentScope, r *record) bool {
 }
 
 // expectsWorker reports whether some tool request has no tool span yet.
-func (j *judge) expectsWorker() bool {
-	if j.calls == nil {
-		return false
-	}
-	l := &j.calls.tools
-	if l.unanswered > 0 || slices.ContainsFunc(l.replies, func(call reply) bool { return call.unanswered > 0 }) {
-		j.parseAndTrim()
-	}
-	return l.unanswered > 0
-}
+func (j *judge) expectsWorker() bool { return j.calls != nil && j.calls.tools.unanswered > 0 }

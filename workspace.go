@@ -4,7 +4,6 @@ package genaiguard
 type workspace struct {
 	*config
 	firstReady, lastReady *record
-	unparsedBytes         int
 }
 
 // takeReady returns the records that have their whole verdict, linked by nextReady.

@@ -16,11 +16,11 @@ const (
 
 // document is JSON text or a structured attribute, so that one walk reads both.
 type document struct {
-	json       gjson.Result
-	structured attribute.Value
+	json       string // one value, with no space around it
+	structured *attribute.Value
 }
 
-func documentOf(v attribute.Value) (doc document, ok bool) {
+func documentOf(v *attribute.Value) (doc document, ok bool) {
 	switch v.Type() {
 	case attribute.STRING:
 		return parseDocument(v.AsString())
@@ -37,44 +37,71 @@ func parseDocument(json string) (doc document, ok bool) {
 	if tooLarge || !gjson.Valid(json) {
 		return document{}, false
 	}
-	return document{json: gjson.Parse(json)}, true
+	return document{json: strings.TrimSpace(json)}, true
 }
 
-func (d *document) isList() bool { return d.json.IsArray() || d.structured.Type() == attribute.SLICE }
-
-func (d *document) isMap() bool { return d.json.IsObject() || d.structured.Type() == attribute.MAP }
-
-func (d *document) isNull() bool {
-	return d.json.Type == gjson.Null && d.structured.Type() == attribute.EMPTY
+// leadingValue returns the value that json begins with. If that is cut, it runs
+// to the end of json.
+func leadingValue(json string) (raw string) {
+	gjson.ForEachLine(json, func(value gjson.Result) bool {
+		raw = value.Raw
+		return false
+	})
+	return raw
 }
 
-func (d *document) text() string {
-	if d.json.Type == gjson.String || d.json.Type == gjson.Number {
-		return d.json.String()
+func (d document) is(opening string, t attribute.Type) bool {
+	if d.structured != nil {
+		return d.structured.Type() == t
 	}
-	return text(d.structured)
+	return strings.HasPrefix(d.json, opening)
 }
 
-func (d *document) eachItem(visit func(document)) {
-	if d.json.IsArray() {
-		d.json.ForEach(func(_, item gjson.Result) bool {
+func (d document) isList() bool { return d.is("[", attribute.SLICE) }
+
+func (d document) isMap() bool { return d.is("{", attribute.MAP) }
+
+func (d document) isNull() bool { return d.is("n", attribute.EMPTY) }
+
+func (d document) text() string {
+	switch json := d.json; {
+	case d.structured != nil:
+		return text(d.structured)
+	case len(json) >= 2 && json[0] == '"' && strings.IndexByte(json, '\\') < 0:
+		return json[1 : len(json)-1]
+	}
+	if value := gjson.Parse(d.json); value.Type == gjson.String || value.Type == gjson.Number {
+		return value.String()
+	}
+	return ""
+}
+
+func (d document) eachItem(visit func(document)) {
+	switch {
+	case d.structured != nil:
+		items := d.structured.AsSlice()
+		for i := range items {
+			visit(document{structured: &items[i]})
+		}
+	case d.isList():
+		gjson.Result{Type: gjson.JSON, Raw: d.json}.ForEachRaw(func(_, item string) bool {
 			visit(document{json: item})
 			return true
 		})
 	}
-	for _, item := range d.structured.AsSlice() {
-		visit(document{structured: item})
-	}
 }
 
-func (d *document) eachField(visit func(key string, value document)) {
-	if d.json.IsObject() {
-		d.json.ForEach(func(key, value gjson.Result) bool {
-			visit(key.Str, document{json: value})
+func (d document) eachField(visit func(key string, value document)) {
+	switch {
+	case d.structured != nil:
+		fields := d.structured.AsMap()
+		for i := range fields {
+			visit(string(fields[i].Key), document{structured: &fields[i].Value})
+		}
+	case d.isMap():
+		gjson.Result{Type: gjson.JSON, Raw: d.json}.ForEachRaw(func(key, value string) bool {
+			visit(key, document{json: value})
 			return true
 		})
-	}
-	for _, kv := range d.structured.AsMap() {
-		visit(string(kv.Key), document{structured: kv.Value})
 	}
 }

@@ -3,7 +3,6 @@
 package spanfacts
 
 import (
-	"math"
 	"strconv"
 	"strings"
 
@@ -32,7 +31,6 @@ type Facts struct {
 	IsAggregate     bool
 	LocalToolID     bool // the application says that it minted the id
 	Failed          bool // by error.type; the caller knows the status
-	hasReply        bool
 }
 
 // Rare holds an invalid count, and what an earlier guard wrote.
@@ -60,93 +58,62 @@ func Relevant(attrs []attribute.KeyValue) bool {
 	return false
 }
 
-// ranked is a fact from the best-ranked key seen so far.
-type ranked[T int64 | string] struct {
-	value T
-	rank  uint8
-	found bool
-}
-
-func (r *ranked[T]) offer(value T, rank uint8) {
-	if !r.found || rank <= r.rank {
-		*r = ranked[T]{value, rank, true}
-	}
-}
-
-// Read fills f, which must be zero, with all but a model call's requests.
-func (f *Facts) Read(spanName string, attrs []attribute.KeyValue) {
-	var (
-		clues               roleClues
-		in, out, total      ranked[int64]
-		model, callID, tool ranked[string]
-		response, agent     string
-		textCounts          bool
-	)
+// Read fills f, which must be empty, with all but a model call's requests. It
+// returns the part of attrs that may hold those.
+func (f *Facts) Read(spanName string, attrs []attribute.KeyValue) (replies []attribute.KeyValue) {
+	var found clues
 	for i := range attrs {
 		kv := &attrs[i]
 		if !mayBeRead(kv.Key) {
 			continue
 		}
 		m, rank := classify(string(kv.Key))
-		clues.note(m, rank, &kv.Value)
+		if m >= toolID && replies == nil {
+			replies = attrs[i:]
+		}
 		switch m {
-		case inputCount:
-			f.readCount(kv, &in, rank)
-			textCounts = textCounts || kv.Value.Type() == attribute.STRING
-		case outputCount:
-			f.readCount(kv, &out, rank)
-			textCounts = textCounts || kv.Value.Type() == attribute.STRING
-		case totalCount:
-			f.readCount(kv, &total, rank)
-		case aggregateMark:
-			f.IsAggregate = isTrue(kv.Value)
+		case inputCount, outputCount, totalCount:
+			f.readCount(kv, m, rank, &found)
 		case cost:
-			f.HasCost = f.HasCost || !isZero(kv.Value)
-		case requestModel:
-			model.offer(text(kv.Value), rank)
-		case responseModel:
-			model.offer(text(kv.Value), math.MaxUint8)
-		case responseID:
-			response = text(kv.Value)
-		case agentName:
-			agent = text(kv.Value)
-		case toolID:
-			if id := text(kv.Value); id != "" {
-				callID.offer(id, rank)
-			}
-		case toolName:
-			tool.offer(text(kv.Value), rank)
-		case toolOrigin:
-			f.LocalToolID = text(kv.Value) == "local"
-		case errorType:
-			f.Failed = text(kv.Value) != ""
+			f.HasCost = f.HasCost || !isZero(&kv.Value)
 		case guardMark:
 			f.rare().readGuardMark(kv)
+		case toolID:
+			if text(&kv.Value) == "" {
+				rank = lastRank
+			}
+			found.offer(m, rank, &kv.Value)
 		default:
-			f.hasReply = f.hasReply || m >= messagesReply
+			found.offer(m, rank, &kv.Value)
 		}
 	}
 
-	f.Usage = Tokens{In: in.value, Out: out.value}
-	if f.Usage.IsZero() {
-		f.Usage.Bare = total.value
+	if f.Usage.In|f.Usage.Out != 0 {
+		f.Usage.Bare = 0
 	}
-	f.NonStandard = textCounts || in.rank > 0 || out.rank > 0
-	f.Model, f.HasRequestModel = model.value, model.value != "" && model.rank < math.MaxUint8
-	switch f.Role = clues.role(spanName); f.Role {
+	f.NonStandard = f.NonStandard || found.isForeign(inputCount) || found.isForeign(outputCount)
+	f.IsAggregate = found.has(aggregateMark) && isTrue(found.values[aggregateMark])
+	f.Failed = found.text(errorType) != ""
+	if f.Model = found.text(requestModel); f.Model != "" {
+		f.HasRequestModel = true
+	} else {
+		f.Model = found.text(responseModel)
+	}
+	switch f.Role = found.role(spanName); f.Role {
 	case Model, Embedding:
-		f.ID, f.hasReply = response, f.hasReply || callID.found
+		f.ID = found.text(responseID)
 	case Tool:
-		f.ID, f.Subject = callID.value, tool.value
+		f.ID, f.Subject, f.LocalToolID = found.text(toolID), found.text(toolName), found.text(toolOrigin) == "local"
 	case Agent:
-		f.Subject = agent
+		f.Subject = found.text(agentName)
 	}
+	return replies
 }
 
-// ReadRequests follows Read on a model call. It parses no JSON that can wait.
-func (f *Facts) ReadRequests(attrs []attribute.KeyValue, events []sdktrace.Event) {
-	if f.hasReply || len(events) > 0 {
-		f.Requests.read(attrs, events)
+// ReadRequests follows Read on a model call.
+func (f *Facts) ReadRequests(attrs, replies []attribute.KeyValue, events []sdktrace.Event) {
+	if len(replies) > 0 || len(events) > 0 {
+		f.Requests.read(attrs, replies, events)
 	}
 }
 
@@ -157,16 +124,28 @@ func (f *Facts) rare() *Rare {
 	return f.Rare
 }
 
-func (f *Facts) readCount(kv *attribute.KeyValue, into *ranked[int64], rank uint8) {
-	if n, valid := ParseCount(kv.Value); valid {
-		into.offer(n, rank)
-	} else if r := f.rare(); r.InvalidKey == "" {
-		r.InvalidKey, r.InvalidValue = string(kv.Key), describe(kv.Value)
+func (f *Facts) readCount(kv *attribute.KeyValue, m meaning, rank uint8, found *clues) {
+	n, valid := ParseCount(&kv.Value)
+	f.NonStandard = f.NonStandard || m != totalCount && kv.Value.Type() == attribute.STRING
+	if !valid {
+		if r := f.rare(); r.InvalidKey == "" {
+			r.InvalidKey, r.InvalidValue = string(kv.Key), describe(&kv.Value)
+		}
+		n, rank = 0, lastRank
+	}
+	switch {
+	case !found.offer(m, rank, &kv.Value):
+	case m == inputCount:
+		f.Usage.In = n
+	case m == outputCount:
+		f.Usage.Out = n
+	default:
+		f.Usage.Bare = n
 	}
 }
 
 // describe names a value without its text, which could be anything.
-func describe(v attribute.Value) string {
+func describe(v *attribute.Value) string {
 	if t := v.Type(); t == attribute.INT64 || t == attribute.FLOAT64 {
 		return v.String()
 	}
@@ -174,13 +153,13 @@ func describe(v attribute.Value) string {
 }
 
 func (r *Rare) readGuardMark(kv *attribute.KeyValue) {
-	count, valid := ParseCount(kv.Value)
+	count, valid := ParseCount(&kv.Value)
 	if !valid {
 		count = 0
 	}
 	switch kv.Key {
 	case Violations:
-		r.Violations = Strings(kv.Value)
+		r.Violations = Strings(&kv.Value)
 	case UnattributedInput:
 		r.Unattributed.In = count
 	case UnattributedOutput:
@@ -190,17 +169,17 @@ func (r *Rare) readGuardMark(kv *attribute.KeyValue) {
 	case CreditedOutput:
 		r.Credited.Out = count
 	case DuplicateOf:
-		r.DuplicateOf, _ = trace.SpanIDFromHex(text(kv.Value)) // zero if malformed
+		r.DuplicateOf, _ = trace.SpanIDFromHex(text(&kv.Value)) // zero if malformed
 	case OwnUsage:
-		r.Own = isTrue(kv.Value)
+		r.Own = isTrue(&kv.Value)
 	case TraceAccounting:
-		r.Accounting = text(kv.Value)
+		r.Accounting = text(&kv.Value)
 	}
 }
 
 // Strings returns a list of strings however it arrived: OTLP has one kind of
 // array, and Jaeger stores it as JSON text.
-func Strings(v attribute.Value) []string {
+func Strings(v *attribute.Value) []string {
 	if v.Type() == attribute.STRINGSLICE {
 		return v.AsStringSlice()
 	}
@@ -212,7 +191,7 @@ func Strings(v attribute.Value) []string {
 }
 
 // text returns a name or an id, which some instrumentations write as a number.
-func text(v attribute.Value) string {
+func text(v *attribute.Value) string {
 	switch v.Type() {
 	case attribute.STRING:
 		return v.AsString()
@@ -223,11 +202,11 @@ func text(v attribute.Value) string {
 	}
 }
 
-func isTrue(v attribute.Value) bool {
+func isTrue(v *attribute.Value) bool {
 	return v.Type() == attribute.BOOL && v.AsBool() || strings.EqualFold(text(v), "true")
 }
 
-func isZero(v attribute.Value) bool {
+func isZero(v *attribute.Value) bool {
 	n, valid := ParseCount(v)
 	return valid && n == 0
 }

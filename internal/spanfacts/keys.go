@@ -59,13 +59,13 @@ const (
 	responseModel
 	responseID
 	agentName
-	toolID
 	toolName
 	toolOrigin
 	errorType
 	guardMark
 
 	// The rest bear on a model call's tool requests.
+	toolID // OpenLIT lists them there
 	messagesReply
 	vercelReply
 	vertexReply
@@ -73,6 +73,8 @@ const (
 	recordedIDs
 	recordedNames
 	finishReason
+
+	meaningCount
 )
 
 // mayBeRead turns most keys away by their first letter, without a call. It runs

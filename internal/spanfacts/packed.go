@@ -2,7 +2,7 @@ package spanfacts
 
 import "encoding/binary"
 
-// Pack appends the facts, once parsed, in a compact form without pointers. It
+// Pack appends the facts in a compact form without pointers. It
 // leaves out Model, Subject and Rare, which the caller can store more cheaply.
 func (f *Facts) Pack(to []byte) []byte {
 	var bits uint64

@@ -2,7 +2,6 @@ package spanfacts
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +14,10 @@ var templates = []struct {
 	shape shape
 	json  string
 }{
+	{messagesShape, `[{"role":"assistant","parts":[{"type":"text","content":%q},{"type":"tool_call","id":"call_1","name":"a","arguments":{"q":[{"type":"tool_call","id":"x","name":"c"}]}},{"type":"tool_call","id":"call_2","name":"b"}],"finish_reason":"tool_call"}]`},
+	{messagesShape, `[{"role": "assistant", "parts": [{"type": "tool_call", "id": "call_1", "name": "a", "arguments": "}"}, {"type": "tool_call", "id": "call_2", "name": "b"}, {"type": "text", "content": %q}]}]`},
+	{messagesShape, `[{"role":"assistant","parts":[{"type":"tool_call","id":"call\u005f1","name":"a"},{"type":"text","content":%q},{"type":"tool_call","id":"call_2","name":"b"}]}]`},
+	{messagesShape, "[\n {\n  \"parts\": [\n   {\n    \"content\": %q,\n    \"type\": \"text\"\n   },\n   {\n    \"type\": \"tool_call\", \"id\": \"call_1\", \"name\": \"a\"\n   },\n   {\n    \"type\": \"tool_call\", \"id\": \"call_2\", \"name\": \"b\"\n   }\n  ]\n }\n]\n"},
 	{messagesShape, `[{"role":"assistant","parts":[{"type":"text","content":%q},{"type":"tool_call","id":"call_1","name":"a","arguments":{"id":"x","kind":"function","q":[{"k":1}]}},{"type":"tool_call","name":"b","id":"call_2"}],"finish_reason":"tool_call"}]`},
 	{messagesShape, `[{"role": "assistant", "parts": [{"type": "tool_call", "id": "call_1", "name": "a"}, {"type": "text", "content": %q}, {"id": "call_2", "name": "b", "type": "tool_call"}]}]`},
 	{messagesShape, `[{"message":{"role":"assistant","content":%q,"tool_calls":[{"id":"call_1","type":"function","function":{"name":"a"}},{"id":"call_2","type":"function","function":{"name":"b"}}]}}]`},
@@ -23,56 +26,69 @@ var templates = []struct {
 	{vertexShape, `{"content":{"parts":[{"text":%q},{"function_call":{"id":"call_1","args":{"q":"}","toolCallId":"x"},"name":"a"}},{"function_call":{"id":"call_2","name":"b"}}]}}`},
 }
 
-func requestsOf(json string, shape shape) (skimmed, parsed Requests) {
-	skimmed.noteReply(attribute.StringValue(json), shape)
-	parsed.recorded = true
-	parsed.readReply(attribute.StringValue(json), shape)
-	return skimmed, parsed
+var proses = []string{"", "Mild.", strings.Repeat(`Use the "tool_call" {x}. `, 100), strings.Repeat(`{"id":"x"} \`, 40), strings.Repeat(`"a" `, 99) + "{"}
+
+func quickRead(json string, shape shape) (r Requests) {
+	value := attribute.StringValue(json)
+	r.readReply(&value, shape)
+	return r
 }
 
-// checkAgreement fails if searching claims anything that parsing does not.
+// checkAgreement fails if the searches read valid JSON otherwise than a whole parse does.
 func checkAgreement(t *testing.T, json string, shape shape) {
 	t.Helper()
-	skimmed, parsed := requestsOf(json, shape)
-	if reply := skimmed.Unparsed; !reply.IsZero() {
-		if reply.Count() < len(parsed.Calls) {
-			t.Errorf("it counts %d of %d requests in %s", reply.Count(), len(parsed.Calls), json)
-		}
-		if reply.Issues("x") || reply.Issues("call_") {
-			t.Errorf("it finds an id that was not issued in %s", json)
-		}
+	doc, valid := parseDocument(json)
+	if !valid {
+		t.Fatalf("not JSON: %s", json)
 	}
-	skimmed.Parse()
-	if diff := cmp.Diff(parsed.Calls, skimmed.Calls); diff != "" || skimmed.Complete() != parsed.Complete() {
-		t.Errorf("complete is %v after a search and %v after a parse of %s\n%s", skimmed.Complete(), parsed.Complete(), json, diff)
+	quick, parsed := quickRead(json, shape), Requests{recorded: true}
+	parsed.readDocument(doc, shape)
+	if diff := cmp.Diff(parsed.Calls, quick.Calls); diff != "" || quick.Complete() != parsed.Complete() {
+		t.Errorf("complete is %v after a search and %v after a parse of %s\n%s", quick.Complete(), parsed.Complete(), json, diff)
 	}
 }
 
-func TestTheUsualRepliesNeedNoParse(t *testing.T) {
+func TestEveryLayoutGivesItsRequests(t *testing.T) {
 	for _, template := range templates {
-		for _, prose := range []string{"", strings.Repeat(`Use the "tool_call" {x}. `, 100)} {
+		for _, prose := range proses {
 			json := fmt.Sprintf(template.json, prose)
-			skimmed, _ := requestsOf(json, template.shape)
-			if reply := skimmed.Unparsed; reply.IsZero() || !reply.Issues("call_1") || !reply.Issues("call_2") {
-				t.Errorf("a search does not find both ids in %s", json)
+			got := quickRead(json, template.shape)
+			if diff := cmp.Diff([]Request{{"call_1", "a"}, {"call_2", "b"}}, got.Calls); diff != "" || !got.Complete() {
+				t.Errorf("complete is %v for %s\n%s", got.Complete(), json, diff)
 			}
-			checkAgreement(t, json, template.shape)
+		}
+	}
+}
+
+func TestProseIsNotParsed(t *testing.T) {
+	for _, template := range templates {
+		if json := fmt.Sprintf(template.json, proses[2]); len(withoutProse(json)) != len(template.json) {
+			t.Errorf("prose is left in %s", withoutProse(json))
+		}
+	}
+	for i, s := range []*spelling{&compact, &spaced} {
+		if json := fmt.Sprintf(templates[i].json, proses[2]); !new(Requests).readSpelled(json, s) {
+			t.Errorf("it needs a parse: %s", json)
+		}
+	}
+}
+
+func TestARequestOfAnUnknownShapeIsNotPassedOver(t *testing.T) {
+	const json = `[{"role":"assistant","parts":[{"type":"text","content":%[1]q},{"type":"mcp_use","id":"call_0","name":"z"},` +
+		`{"type":"text","content":%[1]q},{"type":"tool_call","id":"call_1","name":"a"}]}]`
+	for _, prose := range proses {
+		got := quickRead(fmt.Sprintf(json, prose), messagesShape)
+		if diff := cmp.Diff([]Request{{"call_0", "z"}, {"call_1", "a"}}, got.Calls); diff != "" || got.Complete() {
+			t.Errorf("complete is %v\n%s", got.Complete(), diff)
 		}
 	}
 }
 
 func TestNoCutReadsAsComplete(t *testing.T) {
-	texts := append(slices.Clone(templates[:1]), templates...)
-	texts[0].json = `[{"role":"assistant","parts":[{"type":"text","content":%q}],"finish_reason":"stop"}]`
-	for _, template := range texts {
-		json := fmt.Sprintf(template.json, `Try [{"a":"b"}]}] here.`)
+	for _, template := range templates {
+		json := strings.TrimSpace(fmt.Sprintf(template.json, strings.Repeat(`Try [{"a":"b"}]}] here. `, 20)))
 		for length := range len(json) {
-			skimmed, _ := requestsOf(json[:length], template.shape)
-			// Once the requests that a search counts are answered, no parse follows.
-			if reply := skimmed.Unparsed; !reply.IsZero() && reply.Count() == 1 && reply.Issues("call_1") {
-				t.Errorf("the second request would be taken for unasked in %s", json[:length])
-			}
-			if skimmed.Parse(); skimmed.Complete() {
+			if got := quickRead(json[:length], template.shape); got.Complete() {
 				t.Errorf("it reads as complete: %s", json[:length])
 			}
 		}
@@ -82,27 +98,31 @@ func TestNoCutReadsAsComplete(t *testing.T) {
 // FuzzProse checks that no text in a reply can pass for its structure.
 func FuzzProse(f *testing.F) {
 	for i := range templates {
-		f.Add(`{"type":"tool_call","id":"x"} "}]}] \`, uint8(i))
+		f.Add(`{"type":"tool_call","id":"x"} "}]}] \`, uint8(9), uint8(i))
 	}
-	f.Fuzz(func(t *testing.T, prose string, which uint8) {
+	f.Fuzz(func(t *testing.T, prose string, repeats, which uint8) {
 		template := templates[int(which)%len(templates)]
-		quoted := attribute.StringSliceValue([]string{prose}).String()
+		quoted := attribute.StringSliceValue([]string{strings.Repeat(prose, int(repeats))}).String()
 		checkAgreement(t, strings.Replace(template.json, "%q", quoted[1:len(quoted)-1], 1), template.shape)
 	})
 }
 
-// FuzzReply checks that any bytes can be read, and invent no id.
+// FuzzReply checks that any bytes can be read, and that searching JSON invents no request.
 func FuzzReply(f *testing.F) {
 	for _, template := range templates {
-		f.Add(fmt.Sprintf(template.json, strings.Repeat("prose ", 50)), "call_1", uint8(template.shape))
+		f.Add(fmt.Sprintf(template.json, strings.Repeat(`"prose" `, 50)), uint8(template.shape))
 	}
-	f.Fuzz(func(t *testing.T, json, id string, which uint8) {
-		skimmed, _ := requestsOf(json, shape(which%4))
-		if reply := skimmed.Unparsed; !reply.IsZero() && id != "" && reply.Count() >= 0 && reply.Issues(id) && !strings.Contains(json, `"`+id+`"`) {
-			t.Errorf("it finds %q in %s", id, json)
+	f.Fuzz(func(t *testing.T, json string, which uint8) {
+		quick := quickRead(json, shape(which%4))
+		if len(quick.Calls) > strings.Count(json, "{") {
+			t.Errorf("it reads %v from %s", quick.Calls, json)
 		}
-		if skimmed.Parse(); !skimmed.Unparsed.IsZero() || len(skimmed.Calls) > strings.Count(json, "{") {
-			t.Errorf("it reads %v from %s", skimmed.Calls, json)
+		if doc, valid := parseDocument(json); valid {
+			var parsed Requests
+			parsed.readDocument(doc, shape(which%4))
+			if diff := cmp.Diff(parsed.Calls, quick.Calls); diff != "" {
+				t.Errorf("in %s\n%s", json, diff)
+			}
 		}
 	})
 }

@@ -7,87 +7,72 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
-const (
-	// maxUnparsedBytes is the largest reply whose parse is put off.
-	maxUnparsedBytes = 64 << 10
-	// maxIDBytes is the longest tool-call id or tool name that is kept.
-	maxIDBytes = 1024
-)
+// maxIDBytes is the longest tool-call id or tool name that is kept.
+const maxIDBytes = 1024
 
 // Request is one tool call that a model asked for. Either field may be empty.
 type Request struct{ ID, Name string }
 
 // Requests is what a model span records of the tool calls that it asked for.
 type Requests struct {
+	// Calls shares the memory of the reply.
 	Calls []Request
-	// Unparsed may hold further calls.
-	Unparsed Reply
 
 	recorded, incomplete bool
 	vouched              bool // by RecordToolCalls
 	wantsTools           bool // the finish reason says that there are calls
 }
 
-// Complete reports whether the span lists every call. Until Parse, true means
-// only that nothing so far says otherwise.
+// Complete reports whether the span lists every call.
 func (r *Requests) Complete() bool {
-	unlisted := r.wantsTools && len(r.Calls) == 0 && r.Unparsed.IsZero()
+	unlisted := r.wantsTools && len(r.Calls) == 0
 	return r.recorded && !r.incomplete && !unlisted
 }
 
 // NoteDropped says that the span lost attributes or events to a limit.
 func (r *Requests) NoteDropped() { r.incomplete = r.incomplete || !r.vouched }
 
-// Parse moves the calls in Unparsed to Calls.
-func (r *Requests) Parse() {
-	if reply := r.Unparsed; !reply.IsZero() {
-		r.Unparsed = Reply{}
-		r.readReply(attribute.StringValue(reply.abridged()), reply.shape)
-	}
-}
-
-func (r *Requests) read(attrs []attribute.KeyValue, events []sdktrace.Event) {
+// read looks for requests in events, and in replies, which is a part of attrs.
+func (r *Requests) read(attrs, replies []attribute.KeyValue, events []sdktrace.Event) {
 	var ids, names []string
-	var flat []attribute.KeyValue
-	truncated := false
-	for i := range attrs {
-		kv := &attrs[i]
+	hasIDs := false
+	flat := make([]*attribute.KeyValue, 0, 8)
+	for i := range replies {
+		kv := &replies[i]
 		switch m, _ := classify(string(kv.Key)); m {
 		case messagesReply:
-			r.noteReply(kv.Value, messagesShape)
+			r.readReply(&kv.Value, messagesShape)
 		case vercelReply:
-			r.noteReply(kv.Value, vercelShape)
+			r.readReply(&kv.Value, vercelShape)
 		case vertexReply:
-			r.noteReply(kv.Value, vertexShape)
+			r.readReply(&kv.Value, vertexShape)
 		case flatReply:
 			r.recorded = true
 			if key := string(kv.Key); strings.Contains(key, "_call") {
-				flat = append(flat, *kv)
+				flat = append(flat, kv)
 			} else if strings.HasSuffix(key, ".finish_reason") {
-				r.noteFinishReason(text(kv.Value))
+				r.noteFinishReason(text(&kv.Value))
 			}
 		case toolID:
-			r.readJoined(text(kv.Value), attrs)
+			r.readJoined(text(&kv.Value), attrs)
 		case recordedIDs:
-			ids = append([]string{}, Strings(kv.Value)...)
+			ids, hasIDs = Strings(&kv.Value), true
 		case recordedNames:
-			names = Strings(kv.Value)
-		default:
-			truncated = truncated || isTruncationMark(string(kv.Key)) && isTrue(kv.Value)
+			names = Strings(&kv.Value)
 		}
 	}
 	if len(flat) > 0 {
 		r.readFlat(flat)
 	}
 	r.readEvents(events)
-	if len(r.Calls) == 0 && r.recorded && r.Unparsed.IsZero() {
+	if len(r.Calls) == 0 && r.recorded {
 		r.readFinishReasons(attrs)
 	}
-	if truncated {
+	if r.recorded && isTruncated(attrs) {
 		*r = Requests{} // rewritten content is no evidence either way
 	}
 
-	if ids != nil && len(ids) == len(names) {
+	if hasIDs && len(ids) == len(names) {
 		// RecordToolCalls is the application's own word, whatever else was cut.
 		*r = Requests{Calls: r.Calls, recorded: true, vouched: true}
 		for i, id := range ids {
@@ -101,20 +86,39 @@ func (r *Requests) add(id, name string) {
 		r.incomplete = true
 		return
 	}
-	// One copy for both, so that neither keeps the whole reply alive.
-	both := strings.Join([]string{id, name}, " ")
-	r.Calls = append(r.Calls, Request{both[:len(id)], both[len(id)+1:]})
+	r.Calls = append(r.Calls, Request{id, name})
 }
 
-func (r *Requests) noteReply(v attribute.Value, shape shape) {
-	r.recorded = true
-	if json := v.AsString(); v.Type() == attribute.STRING && len(json) <= maxUnparsedBytes && json != "" && r.Unparsed.IsZero() {
-		if reply, ok := skim(json, shape); ok {
-			r.Unparsed = reply
-			return
+func isTruncated(attrs []attribute.KeyValue) bool {
+	for i := range attrs {
+		if isTruncationMark(string(attrs[i].Key)) && isTrue(&attrs[i].Value) {
+			return true
 		}
 	}
-	r.readReply(v, shape)
+	return false
+}
+
+func (r *Requests) readReply(v *attribute.Value, shape shape) {
+	r.recorded = true
+	if json := v.AsString(); v.Type() == attribute.STRING && len(json) <= maxDocumentBytes {
+		before := *r
+		if shape == messagesShape && (r.readSpelled(json, &compact) || r.readSpelled(json, &spaced)) {
+			return
+		}
+		clear(r.Calls[len(before.Calls):])
+		*r = before
+		if short := withoutProse(json); len(short) < len(json) {
+			if doc, ok := parseDocument(short); ok {
+				r.readDocument(doc, shape)
+				return
+			}
+		}
+	}
+	if doc, ok := documentOf(v); ok {
+		r.readDocument(doc, shape)
+	} else {
+		r.incomplete = true
+	}
 }
 
 func (r *Requests) noteFinishReason(reason string) {
@@ -122,9 +126,10 @@ func (r *Requests) noteFinishReason(reason string) {
 }
 
 func (r *Requests) readFinishReasons(attrs []attribute.KeyValue) {
-	for _, kv := range attrs {
+	for i := range attrs {
+		kv := &attrs[i]
 		if m, _ := classify(string(kv.Key)); m == finishReason {
-			r.noteFinishReason(text(kv.Value) + strings.Join(Strings(kv.Value), " "))
+			r.noteFinishReason(text(&kv.Value) + strings.Join(Strings(&kv.Value), " "))
 		}
 	}
 }
@@ -136,13 +141,14 @@ func (r *Requests) readEvents(events []sdktrace.Event) {
 			continue
 		}
 		found := false
-		for _, kv := range event.Attributes {
+		for k := range event.Attributes {
+			kv := &event.Attributes[k]
 			switch {
 			case kv.Key == outputMessages:
-				r.noteReply(kv.Value, messagesShape)
+				r.readReply(&kv.Value, messagesShape)
 				found = true
 			case kv.Key == "message" && event.Name == choiceEvent:
-				r.noteReply(kv.Value, choiceShape)
+				r.readReply(&kv.Value, choiceShape)
 				found = true
 			}
 		}
@@ -157,9 +163,10 @@ func (r *Requests) readJoined(ids string, attrs []attribute.KeyValue) {
 	}
 	r.recorded = true
 	var names []string
-	for _, kv := range attrs {
+	for i := range attrs {
+		kv := &attrs[i]
 		if m, _ := classify(string(kv.Key)); m == toolName {
-			names = strings.Split(text(kv.Value), ",")
+			names = strings.Split(text(&kv.Value), ",")
 		}
 	}
 	for i, id := range strings.Split(ids, ",") {
@@ -173,9 +180,9 @@ func (r *Requests) readJoined(ids string, attrs []attribute.KeyValue) {
 
 // readFlat reads calls that are spread over keys such as
 // gen_ai.completion.0.tool_calls.1.id and its sibling .name.
-func (r *Requests) readFlat(attrs []attribute.KeyValue) {
+func (r *Requests) readFlat(attrs []*attribute.KeyValue) {
 	const marker = ".tool_calls."
-	var calls []Request
+	calls := make([]Request, 0, 4)
 	position := map[string]int{}
 	for _, kv := range attrs {
 		key := string(kv.Key)
@@ -193,9 +200,9 @@ func (r *Requests) readFlat(attrs []attribute.KeyValue) {
 		}
 		switch field {
 		case "id", "tool_call.id":
-			calls[i].ID = text(kv.Value)
+			calls[i].ID = text(&kv.Value)
 		case "name", "function.name", "tool_call.function.name":
-			calls[i].Name = text(kv.Value)
+			calls[i].Name = text(&kv.Value)
 		}
 	}
 	for _, call := range calls {

@@ -1,10 +1,6 @@
 package spanfacts
 
-import (
-	"strings"
-
-	"go.opentelemetry.io/otel/attribute"
-)
+import "strings"
 
 // shape is the layout of a recorded reply.
 type shape uint8
@@ -16,13 +12,10 @@ const (
 	vertexShape                // gcp.vertex.agent.llm_response
 )
 
-// readReply walks a reply to a fixed depth. Whatever it does not recognise
+// readDocument walks a reply to a fixed depth. Whatever it does not recognise
 // makes the list incomplete: an unknown shape is no proof of an empty list.
-func (r *Requests) readReply(v attribute.Value, shape shape) {
-	doc, ok := documentOf(v)
+func (r *Requests) readDocument(doc document, shape shape) {
 	switch {
-	case !ok:
-		r.incomplete = true
 	case shape == vercelShape:
 		r.eachOf(doc, r.readCall)
 	case shape == vertexShape:

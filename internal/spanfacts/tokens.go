@@ -39,7 +39,7 @@ func (t Tokens) Min(u Tokens) Tokens {
 }
 
 // ParseCount reads an int, a whole double or a numeric string as a count.
-func ParseCount(v attribute.Value) (n int64, valid bool) {
+func ParseCount(v *attribute.Value) (n int64, valid bool) {
 	var f float64
 	switch v.Type() {
 	case attribute.INT64:

@@ -6,8 +6,6 @@
 // keeps only its Marks.
 package spantree
 
-import "github.com/genaiguard/genaiguard/internal/smallmap"
-
 // Marks are the owner's bits. A path between two nodes has the marks of every
 // closed node on it.
 type Marks uint8
@@ -18,10 +16,11 @@ type Node[T any] struct {
 
 	up         *Node[T] // an ancestor, with only closed nodes between
 	next       *Node[T] // in the queue of closed nodes, or among the spares
+	chained    *Node[T] // in the index
 	pending    int32
+	pointers   uint32 // pins, and nodes whose up is this one; with any it is not reused
 	via, marks Marks
 	closed     bool
-	referenced bool // some node may point here, so this one is not reused
 
 	Data T
 }
@@ -30,7 +29,7 @@ type Node[T any] struct {
 func (n *Node[T]) Closed() bool { return n.closed }
 
 // Pin keeps n usable after it is forgotten, until the tree is cleared.
-func (n *Node[T]) Pin() { n.referenced = true }
+func (n *Node[T]) Pin() { n.pointers++ }
 
 // Pending returns how many open nodes have n as their nearest open ancestor.
 func (n *Node[T]) Pending() int { return int(n.pending) }
@@ -56,12 +55,21 @@ func (n *Node[T]) shorten() {
 
 func (n *Node[T]) skip() {
 	n.via |= n.up.via | n.up.marks
-	n.up = n.up.up
+	n.pointUp(n.up.up)
+}
+
+func (n *Node[T]) pointUp(to *Node[T]) {
+	if n.up != nil {
+		n.up.pointers--
+	}
+	if n.up = to; to != nil {
+		to.pointers++
+	}
 }
 
 // Tree is the known spans of one trace. The zero value is empty and ready.
 type Tree[T any] struct {
-	index                smallmap.Map[uint64, *Node[T]]
+	index                index[T]
 	oldest, newest       *Node[T] // closed nodes
 	spare                *Node[T]
 	open, closed, spares int32
@@ -74,17 +82,19 @@ func (t *Tree[T]) Open() int { return int(t.open) }
 func (t *Tree[T]) Closed() int { return int(t.closed) }
 
 // Find returns the node with this id, or nil.
-func (t *Tree[T]) Find(id uint64) *Node[T] { return t.index.Get(id) }
+func (t *Tree[T]) Find(id uint64) *Node[T] { return t.index.find(id) }
 
 // Add opens a node beneath parent, which may be closed or nil. Via marks the
 // way between the two.
 func (t *Tree[T]) Add(id uint64, parent *Node[T], via Marks) *Node[T] {
 	n := t.newNode()
 	n.ID, n.up, n.via = id, parent, via
-	t.index.Put(id, n)
-	t.open++
+	t.index.add(n)
+	if t.open++; t.index.isCrowded(t.open + t.closed) {
+		t.index.grow(t.open + t.closed)
+	}
 	if parent != nil {
-		parent.referenced = true
+		parent.pointers++
 		if above, _ := n.Above(); above != nil {
 			above.pending++
 		}
@@ -117,24 +127,26 @@ func (t *Tree[T]) ForgetOldest() *Node[T] {
 		t.newest = nil
 	}
 	t.closed--
-	t.index.Delete(n.ID)
+	t.index.remove(n)
 	above, _ := n.Above()
-	if !n.referenced {
-		t.recycle(n)
+	if n.pointers == 0 {
+		n.pointUp(nil)
+		t.spareAll(n, n, 1)
 	}
 	return above
 }
 
 // Clear empties t. No pointer to any of its nodes may be used afterwards.
 func (t *Tree[T]) Clear() {
-	for n := t.oldest; n != nil && t.spares < maxSpares; {
-		next := n.next
-		t.recycle(n)
-		n = next
+	if t.open == 0 && t.closed > 0 { // a spare must not keep an open node's data alive
+		t.spareAll(t.oldest, t.newest, t.closed)
 	}
-	t.index.Clear()
+	t.index = index[T]{}
 	t.oldest, t.newest, t.open, t.closed = nil, nil, 0, 0
 }
+
+// DropSpares frees the nodes that t keeps for reuse.
+func (t *Tree[T]) DropSpares() { t.spare, t.spares = nil, 0 }
 
 const maxSpares = 32
 
@@ -143,15 +155,16 @@ func (t *Tree[T]) newNode() *Node[T] {
 	if n == nil {
 		return new(Node[T])
 	}
-	t.spare, n.next = n.next, nil
+	t.spare = n.next
 	t.spares--
+	*n = Node[T]{}
 	return n
 }
 
-func (t *Tree[T]) recycle(n *Node[T]) {
-	if t.spares < maxSpares {
-		*n = Node[T]{}
-		n.next, t.spare = t.spare, n
-		t.spares++
+// spareAll keeps a list of nodes for reuse, if there is room for all of it.
+func (t *Tree[T]) spareAll(first, last *Node[T], count int32) {
+	if t.spares+count <= maxSpares {
+		last.next, t.spare = t.spare, first
+		t.spares += count
 	}
 }

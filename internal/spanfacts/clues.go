@@ -1,0 +1,69 @@
+package spanfacts
+
+import (
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+)
+
+// clues has, for each meaning, the value under the best-ranked key of a span. So
+// only the values that the span's role calls for are ever read.
+type clues struct {
+	values [meaningCount]*attribute.Value
+	ranks  [meaningCount]uint8
+}
+
+// lastRank is for a value that is empty or invalid.
+const lastRank = 255
+
+// offer reports whether v is the best so far.
+func (c *clues) offer(m meaning, rank uint8, v *attribute.Value) bool {
+	if c.values[m] != nil && rank > c.ranks[m] {
+		return false
+	}
+	c.values[m], c.ranks[m] = v, rank
+	return true
+}
+
+func (c *clues) has(m meaning) bool { return c.values[m] != nil }
+
+// isForeign reports whether the best usable value is under another dialect's key.
+func (c *clues) isForeign(m meaning) bool { return c.ranks[m] > 0 && c.ranks[m] < lastRank }
+
+func (c *clues) text(m meaning) string {
+	if !c.has(m) {
+		return ""
+	}
+	return text(c.values[m])
+}
+
+func (c *clues) role(spanName string) Role {
+	if op := c.text(operation); op != "" {
+		if role := roleOfOperation(op); role != Plain {
+			return role
+		}
+		return roleOfOperation(strings.ToLower(strings.TrimSpace(op)))
+	}
+	switch strings.ToUpper(c.text(inferenceKind)) {
+	case "LLM":
+		return Model
+	case "EMBEDDING":
+		return Embedding
+	case "TOOL":
+		return Tool
+	case "AGENT":
+		return Agent
+	}
+	namesModel := c.has(responseModel) || c.has(requestModel) && !c.isForeign(requestModel)
+	answered := c.has(responseModel) || c.has(inputCount) || c.has(outputCount) || c.has(responseID)
+	namesTool := c.has(toolID) || c.has(toolName)
+	switch {
+	case strings.HasPrefix(c.text(vercelOperation), "ai.embed"), strings.HasPrefix(spanName, "ai.embed"):
+		return Embedding
+	case namesModel && (answered || !namesTool): // OpenLIT puts tool ids on model spans
+		return Model
+	case namesTool:
+		return Tool
+	}
+	return Plain
+}
