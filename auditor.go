@@ -198,7 +198,6 @@ func (t *Trace) Forget(until time.Time) {
 }
 
 func (a *Auditor) release(p *replay) {
-	const maxReusedSpans = 4096
 	if len(p.spans) <= maxReusedSpans {
 		p.reset()
 		a.replays.Put(p)

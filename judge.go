@@ -275,12 +275,13 @@ func (j *judge) shrink() {
 	}
 }
 
-// reset readies j for another trace. No record may be waiting.
-func (j *judge) reset() {
-	j.tree.Clear()
+// reset readies j for another trace, and keeps room for about maxKept calls. No
+// record may be waiting.
+func (j *judge) reset(maxKept int) {
+	j.tree.Clear(2 * maxKept)
 	if log := j.calls; log != nil {
-		log.tools.reset()
-		log.twins.reset()
+		log.tools.reset(maxKept)
+		log.twins.reset(maxKept)
 		log.unlent = emptied(log.unlent)
 		log.heldCarriers, log.creditors, log.arrivals = 0, 0, arrivals{earliest: log.arrivals.earliest[:0]}
 	}

@@ -45,10 +45,13 @@ func newReplay(c *config) *replay {
 	return p
 }
 
+// maxReusedSpans is the largest trace whose memory serves the next one.
+const maxReusedSpans = 4096
+
 func (p *replay) reset() {
-	p.judge.reset()
+	p.judge.reset(maxReusedSpans)
 	p.workspace.takeReady()
-	p.byID.Clear()
+	p.byID.Clear(maxReusedSpans)
 	p.clear()
 	clear(p.records)
 	clear(p.spans)
@@ -111,8 +114,10 @@ func (p *replay) index() {
 	p.spans = slices.Grow(p.spans, len(entries))[:len(entries)]
 	for i := range entries {
 		e := &entries[i]
-		if other := p.byID.Get(e.id); e.id != 0 && (other == 0 || p.prefers(e, &entries[other-1])) {
-			*p.byID.At(e.id) = int32(i + 1)
+		if e.id != 0 {
+			if other := p.byID.At(e.id); *other == 0 || p.prefers(e, &entries[*other-1]) {
+				*other = int32(i + 1)
+			}
 		}
 		if e.is(traitWaits) {
 			p.waiting++

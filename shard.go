@@ -135,7 +135,7 @@ func (s *shard) add(key traceKey) *liveTrace {
 func (s *shard) drop(t *liveTrace) {
 	const smallMap = 64
 	t.link.Remove()
-	t.reset()
+	t.reset(smallBuffer)
 	s.charge(t, false)
 	t.epoch = time.Time{}
 	delete(s.traces, t.key)

@@ -51,9 +51,9 @@ type toolLog struct {
 	forgot     bool
 }
 
-func (l *toolLog) reset() {
-	l.ids.Clear()
-	l.newAsks, l.asks = emptied(l.newAsks), nil
+func (l *toolLog) reset(maxKept int) {
+	l.ids.Clear(maxKept)
+	l.newAsks, l.asks = emptiedUpTo(l.newAsks, maxKept), nil
 	l.toolWaits = toolWaits{waiting: emptied(l.waiting), woken: emptied(l.woken)}
 	l.firstCall, l.noAgent = instant{}, agentScope{}
 	l.olderIDs, l.size, l.unanswered, l.forgot = nil, 0, 0, false

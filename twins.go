@@ -33,7 +33,7 @@ type twinLog struct {
 	manyScopes   bool
 }
 
-func (l *twinLog) reset() { *l = twinLog{candidates: emptied(l.candidates)} }
+func (l *twinLog) reset(maxKept int) { *l = twinLog{candidates: emptiedUpTo(l.candidates, maxKept)} }
 
 func (l *twinLog) add(r *record) {
 	if len(l.candidates) == maxTwinCandidates {

@@ -13,10 +13,15 @@ func (w *workspace) takeReady() *record {
 	return first
 }
 
+// smallBuffer is the most items that the buffers of a live trace keep room for.
+// Any trace may be one of very many that leak.
+const smallBuffer = 16
+
 // emptied returns an empty slice that reuses s only if s is small.
-func emptied[S ~[]T, T any](s S) S {
-	const maxReused = 16
-	if cap(s) > maxReused {
+func emptied[S ~[]T, T any](s S) S { return emptiedUpTo(s, smallBuffer) }
+
+func emptiedUpTo[S ~[]T, T any](s S, maxKept int) S {
+	if cap(s) > maxKept {
 		return nil
 	}
 	clear(s)

@@ -12,7 +12,7 @@ type entry[K comparable, V any] struct {
 // Map maps keys to values. The zero value is empty and ready.
 type Map[K comparable, V any] struct {
 	entries []entry[K, V]
-	places  map[K]int32 // nil while entries is scanned
+	places  map[K]int32 // empty while entries is scanned
 }
 
 // Len returns the number of keys.
@@ -33,27 +33,30 @@ func (m *Map[K, V]) At(key K) *V {
 	if i < 0 {
 		i = len(m.entries)
 		m.entries = append(m.entries, entry[K, V]{key: key})
-		m.index(i)
+		m.index()
 	}
 	return &m.entries[i].value
 }
 
-func (m *Map[K, V]) index(from int) {
+func (m *Map[K, V]) index() {
 	if len(m.entries) <= maxScanned {
 		return
 	}
 	if m.places == nil {
-		m.places, from = make(map[K]int32, 4*maxScanned), 0
+		m.places = make(map[K]int32, 4*maxScanned)
 	}
-	for i := from; i < len(m.entries); i++ {
+	for i := len(m.places); i < len(m.entries); i++ {
 		m.places[m.entries[i].key] = int32(i)
 	}
 }
 
-// Clear empties m, and keeps only a small buffer for reuse.
-func (m *Map[K, V]) Clear() {
-	if m.places != nil {
+// Clear empties m, and keeps its memory if that is for no more than maxKept keys.
+func (m *Map[K, V]) Clear(maxKept int) {
+	if cap(m.entries) > maxKept {
 		*m = Map[K, V]{}
+	}
+	if len(m.places) > 0 {
+		clear(m.places)
 	}
 	clear(m.entries)
 	m.entries = m.entries[:0]
@@ -61,7 +64,7 @@ func (m *Map[K, V]) Clear() {
 
 // find scans from the newest key, which is the likeliest to be wanted.
 func (m *Map[K, V]) find(key K) int {
-	if m.places != nil {
+	if len(m.entries) > maxScanned {
 		if i, found := m.places[key]; found {
 			return int(i)
 		}

@@ -129,17 +129,21 @@ func (t *Tree[T]) ForgetOldest() *Node[T] {
 	t.closed--
 	t.index.remove(n)
 	above, _ := n.Above()
+	const enoughSpares = 32
 	if n.pointers == 0 {
-		n.pointUp(nil)
-		t.spareAll(n, n, 1)
+		if n.pointUp(nil); t.spares < enoughSpares {
+			t.addSpares(n, n, 1)
+		}
 	}
 	return above
 }
 
-// Clear empties t. No pointer to any of its nodes may be used afterwards.
-func (t *Tree[T]) Clear() {
-	if t.open == 0 && t.closed > 0 { // a spare must not keep an open node's data alive
-		t.spareAll(t.oldest, t.newest, t.closed)
+// Clear empties t, and keeps at most maxKept nodes for reuse. No pointer to any of
+// its nodes may be used afterwards.
+func (t *Tree[T]) Clear(maxKept int) {
+	// A spare must not keep an open node's data alive.
+	if t.open == 0 && t.closed > 0 && int(t.spares+t.closed) <= maxKept {
+		t.addSpares(t.oldest, t.newest, t.closed)
 	}
 	t.index = index[T]{}
 	t.oldest, t.newest, t.open, t.closed = nil, nil, 0, 0
@@ -147,8 +151,6 @@ func (t *Tree[T]) Clear() {
 
 // DropSpares frees the nodes that t keeps for reuse.
 func (t *Tree[T]) DropSpares() { t.spare, t.spares = nil, 0 }
-
-const maxSpares = 32
 
 func (t *Tree[T]) newNode() *Node[T] {
 	n := t.spare
@@ -161,10 +163,7 @@ func (t *Tree[T]) newNode() *Node[T] {
 	return n
 }
 
-// spareAll keeps a list of nodes for reuse, if there is room for all of it.
-func (t *Tree[T]) spareAll(first, last *Node[T], count int32) {
-	if t.spares+count <= maxSpares {
-		last.next, t.spare = t.spare, first
-		t.spares += count
-	}
+func (t *Tree[T]) addSpares(first, last *Node[T], count int32) {
+	last.next, t.spare = t.spare, first
+	t.spares += count
 }

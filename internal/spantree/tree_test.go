@@ -72,7 +72,7 @@ func TestReusedNodesKeepTheirAncestry(t *testing.T) {
 				}
 			}
 		}
-		tree.Clear()
+		tree.Clear(32)
 	}
 }
 
