@@ -32,6 +32,9 @@ type Span struct {
 	Events      []sdktrace.Event
 	// Dropped says that the span lost attributes or events to a limit.
 	Dropped bool
+	// Incomplete says that spans beneath it may have gone elsewhere. Unless it is
+	// a model call, usage that it keeps is then ambiguous.
+	Incomplete bool
 
 	sdk sdktrace.ReadOnlySpan // for WithRemoteUsage
 }

@@ -153,6 +153,20 @@ func TestArrivingSpans(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) { check(t, "flagged", flaggedIn(arrive(t, test.order, 1)), test.want) })
 	}
 
+	for name, test := range map[string]struct {
+		late *tree
+		want flagged
+	}{
+		"a late call behind a tool is in doubt": {chat("c"), flagged{"c": "usage_ambiguous, keeps 100/10"}},
+		"a late embedding is not":               {embed("e"), flagged{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			spans := agent("a", tool("t", test.late.uses(100, 10))).uses(300, 30).spans()
+			slices.Reverse(spans)
+			check(t, "flagged", flaggedIn(arrive(t, spans, 1)), test.want)
+		})
+	}
+
 	auditor, err := genaiguard.NewAuditor()
 	must(t, err)
 	settle := func(trace *genaiguard.Trace, s genaiguard.Span, early bool) []attribute.KeyValue {
@@ -172,6 +186,13 @@ func TestArrivingSpans(t *testing.T) {
 		settle(trace, call, false)
 		trace.Forget(call.End)
 		check(t, "flags", flagsOn(settle(trace, root, false)), []string{"usage_ambiguous"})
+	})
+	t.Run("so is an incomplete one", func(t *testing.T) {
+		incomplete := root
+		incomplete.Incomplete = true
+		attrs := settle(auditor.NewTrace(root.TraceID), incomplete, false)
+		check(t, "flags", flagsOn(attrs), []string{"usage_ambiguous"})
+		check(t, "summary", valueOf(attrs, accountingKey).AsString(), "partial")
 	})
 	t.Run("so is usage that is settled early", func(t *testing.T) {
 		check(t, "flags", flagsOn(settle(auditor.NewTrace(root.TraceID), root, true)), []string{"usage_ambiguous"})

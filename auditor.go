@@ -90,6 +90,7 @@ func (t *Trace) Add(s Span) (waits bool) {
 
 	e.set(traitWaits, waits)
 	e.set(traitUnsampled, s.Unsampled)
+	e.set(traitIncomplete, s.Incomplete)
 	e.label = t.auditor.labels.share(label{s.Name, s.Scope, facts.Model, facts.Subject})
 	t.stored.add(&e, f)
 	return waits

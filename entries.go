@@ -25,6 +25,7 @@ const (
 	traitWaits traits = 1 << iota
 	traitUnsampled
 	traitEchoes
+	traitIncomplete
 	traitFacts
 	traitRare
 )

@@ -99,9 +99,10 @@ func divideExcess(r *record, accounting Accounting, own, counted tokens, s situa
 	r.excess = r.Usage.Less(explained)
 
 	innerLayerMissedPart := r.Role.IsCall() || r.Role == spanfacts.Tool
+	mayMissCall := s.beneath.has(signUncovered) || s.genAIOpen
 	outputCutShort := r.Usage.Bare == 0 && r.Usage.In == own.In && r.Usage.Out*10 > own.Out*11
 	switch {
-	case r.excess.IsZero() && s.beneath.has(signGap) && (s.beneath.has(signNested) || own != s.beneath.own):
+	case r.excess.IsZero() && mayMissCall && (s.beneath.has(signNested) || own != s.beneath.own):
 		// If the total leaves out the nested calls, it may hold the unreported one.
 		r.flagAmbiguous(causeHiddenGap)
 	case r.excess.IsZero():
@@ -184,6 +185,7 @@ func useCredit(r, creditor *record) {
 		return
 	}
 	creditor.credit = creditor.credit.Less(r.credited)
+	creditor.counted = creditor.counted.Less(r.credited) // r stands for them from now on
 	r.keep = r.keep.Less(r.credited)
 	r.beneath, r.witness = r.credited, creditor.spanRef
 	r.movesCost = r.movesCost || creditor.HasCost && r.keep.IsZero()
@@ -211,7 +213,7 @@ func contribute(t *tally, r *record, silence bool) {
 		}
 	}
 	set(signCost, r.HasCost && r.sampled)
-	set(signGap, unreported && (!r.Failed || !r.sampled))
+	set(signGap|signUncovered, unreported && (!r.Failed || !r.sampled))
 	set(signSilent, unreported && !r.Failed && r.sampled)
 	set(signUsage, r.carried() || invalid)
 	set(signAmbiguous, (r.broken|earlier).has(UsageAmbiguous) || invalid)
@@ -227,11 +229,12 @@ func contribute(t *tally, r *record, silence bool) {
 		t.twinned = r.counted
 	}
 	set(signEcho, r.remoteEcho)
+	set(signGone, r.left && r.Role != spanfacts.Embedding && (!r.keep.IsZero() || r.duplicateOf != 0))
 	if !r.counted.IsZero() {
 		set(signGap, !r.Role.IsCall())
+		set(signNested, r.Role == spanfacts.Tool)
 		set(signUnidentified, r.Role != spanfacts.Model || r.ID == "")
 		set(signNotEmbedding, r.Role != spanfacts.Embedding)
-		set(signGone, r.left && r.Role != spanfacts.Embedding && r.counted != r.credited)
 	}
 	if r.Role == spanfacts.Embedding || r.Role == spanfacts.Agent {
 		t.cross(markDelegates)
@@ -246,7 +249,7 @@ func delegates(role spanfacts.Role, carried bool) bool {
 // cover changes a tally of what is beneath a carrier into what its ancestors see.
 func cover(t *tally, carrier *record) {
 	t.nearest, t.witness = tokens{}, spanRef{}
-	t.signs &^= signCredited
+	t.signs &^= signCredited | signUncovered
 	if carrier.Role == spanfacts.Model {
 		t.signs &^= signGap // an inner layer's silence: this span reports the call
 	}

@@ -162,6 +162,18 @@ func TestEarlyRelease(t *testing.T) {
 		total: tokens(100, 70),
 		want:  flagged{"a": "usage_ambiguous, keeps 100/1", "c": "usage_double_counted, keeps 0/69"},
 	}, {
+		name: "tokens that passed as credit count once for the spans above",
+		tree: agent("a", chat("outer", chat("inner").uses(100, 10).during(2, 4)).uses(100, 10).during(1, 3), chat("silent").during(5, 6)).
+			uses(150, 15).during(0, 9),
+		total: tokens(150, 15),
+		want:  flagged{"a": "usage_ambiguous, keeps 50/5", "outer": "usage_ambiguous, keeps 100/10", "inner": "usage_double_counted"},
+	}, {
+		name: "an open call may prove a gap beside a tool's larger echo",
+		tree: agent("a", tool("t", chat("sub").uses(900, 90).during(2, 3)).uses(900, 90).during(1, 4), chat("silent").during(5, 8)).
+			uses(100, 10).during(0, 6),
+		total: tokens(900, 90),
+		want:  flagged{"a": "usage_ambiguous", "t": "usage_double_counted"},
+	}, {
 		name:  "a live plain span lets no made-up id out",
 		tree:  agent("a", chat("c").asks("search", "call_1").uses(1, 1), plain("queue", tool("t").runs("search", "job-7"))),
 		total: tokens(1, 1),

@@ -8,13 +8,18 @@ import (
 // noteLosses marks the spans whose verdict may suffer from a missing span.
 func (p *replay) noteLosses() {
 	forgot := p.trace.forgotUntil
-	if !p.dangling && !forgot.isSet() && !p.judge.hurried {
+	if !p.dangling && !p.incomplete && !forgot.isSet() && !p.judge.hurried {
 		return
 	}
+	p.judge.calls.tools.forgot = p.incomplete || forgot.isSet()
 	strays := p.strayCarriers()
 	for _, i := range p.ends {
 		s := &p.spans[i]
 		r, place := s.record, &s.node.Data
+		incomplete := p.entries[i].is(traitIncomplete)
+		if incomplete {
+			place.signs |= signPartial
+		}
 		if r == nil || r.left {
 			continue
 		}
@@ -26,6 +31,8 @@ func (p *replay) noteLosses() {
 		switch {
 		case predatesLoss:
 			r.loss = causeForgotten
+		case incomplete && !r.Role.IsCall():
+			r.loss = causeIncomplete
 		case spansStray && (!r.Role.IsCall() || s.node == p.soleRoot) && p.judge.source == finishedSpans:
 			r.loss = causeLostAncestry
 		}

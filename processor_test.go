@@ -122,6 +122,11 @@ func TestUsageByEvidence(t *testing.T) {
 		total: tokens(7, 0),
 		want:  flagged{"outer": "usage_double_counted"},
 	}, {
+		name:  "a gap may hide beside a tool that keeps more",
+		tree:  agent("a", chat("silent"), tool("t").uses(900, 90)).uses(100, 10),
+		total: tokens(900, 90),
+		want:  flagged{"a": "usage_ambiguous"},
+	}, {
 		name:  "a gap may hide behind a tool's larger echo of a sub-agent",
 		tree:  agent("a", chat("stream"), tool("t", chat("sub").uses(900, 90)).uses(900, 90)).uses(100, 10),
 		total: tokens(900, 90),

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/genaiguard/genaiguard"
@@ -252,6 +253,17 @@ func TestPropertiesOfGeneratedRuns(t *testing.T) {
 	t.Logf("%d of %d runs equal their bill", exact, *propertyRuns)
 }
 
+type fitfulFlusher struct {
+	*genaiguard.Processor
+	random *rand.Rand
+}
+
+func (f *fitfulFlusher) OnEnd(span sdktrace.ReadOnlySpan) {
+	if f.Processor.OnEnd(span); f.random.IntN(3) == 0 {
+		_ = f.ForceFlush(context.Background()) // a lenient guard rejects nothing
+	}
+}
+
 func TestPropertiesUnderPressure(t *testing.T) {
 	eachRun(t, func(t *testing.T, spans []genaiguard.Span, bill genaiguard.Usage) {
 		flushed := guarded(t, recorded.Player{FlushEach: true}, spans)
@@ -261,6 +273,10 @@ func TestPropertiesUnderPressure(t *testing.T) {
 		sink := tracetest.NewSpanRecorder()
 		must(t, recorded.Player{FlushEach: true}.Play(spans, genaiguard.New(genaiguard.New(sink))).Shutdown(context.Background()))
 		check(t, "two flushed guards", sum(exported(sink)), sum(flushed))
+
+		sink = tracetest.NewSpanRecorder()
+		must(t, recorded.Player{}.Play(spans, &fitfulFlusher{genaiguard.New(sink), rand.New(rand.NewPCG(uint64(bill.InputTokens), 0))}).Shutdown(context.Background()))
+		checkPromises(t, "flushed now and then", spans, exported(sink), bill)
 
 		checkPromises(t, "no holding", spans, guarded(t, recorded.Player{}, spans, genaiguard.WithMaxHold(0)), bill)
 		checkPromises(t, "tiny table", spans, guarded(t, recorded.Player{}, spans, genaiguard.WithMaxSpans(3)), bill)

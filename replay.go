@@ -20,13 +20,15 @@ type replay struct {
 	spans   []replayed                  // in step with entries
 	records []record
 	ends    []int32 // the distinct spans, by end
+	placed  []int32 // the same, parents first
 	path    []int32 // scratch for place
 	// soleRoot adopts the strays that began no earlier than it did, at soleRootStart.
 	soleRoot      *node
 	soleRootStart int64
 
-	waiting  int
-	dangling bool // some span's parent is missing
+	waiting    int
+	dangling   bool // some span's parent is missing
+	incomplete bool // some span's children may be
 }
 
 // replayed is one entry's state during a replay.
@@ -41,7 +43,7 @@ type replayed struct {
 
 func newReplay(c *config) *replay {
 	p := &replay{workspace: workspace{config: c}}
-	p.judge.workspace = &p.workspace
+	p.judge.workspace, p.judge.calls = &p.workspace, new(callLog)
 	return p
 }
 
@@ -55,8 +57,8 @@ func (p *replay) reset() {
 	p.clear()
 	clear(p.records)
 	clear(p.spans)
-	p.trace, p.soleRoot, p.waiting, p.dangling = nil, nil, 0, false
-	p.spans, p.records, p.ends = p.spans[:0], p.records[:0], p.ends[:0]
+	p.trace, p.soleRoot, p.waiting, p.dangling, p.incomplete = nil, nil, 0, false, false
+	p.spans, p.records, p.ends, p.placed = p.spans[:0], p.records[:0], p.ends[:0], p.placed[:0]
 }
 
 func (p *replay) run(t *Trace, from source, early bool) {
@@ -70,7 +72,6 @@ func (p *replay) run(t *Trace, from source, early bool) {
 		}
 		return
 	}
-	j.log().tools.forgot = t.forgotUntil.isSet()
 	p.makeRecords()
 	if from == finishedSpans {
 		p.placeSoleRoot()
@@ -89,22 +90,8 @@ func (p *replay) run(t *Trace, from source, early bool) {
 		}
 	}
 	j.judgeWoken()
-	if from == arrivingSpans {
-		p.doubtLeftoverCredit()
-	}
-}
-
-// doubtLeftoverCredit speaks for an ancestor that has left, unflagged, with more
-// than its late descendants have explained so far.
-func (p *replay) doubtLeftoverCredit() {
-	for i := range p.records {
-		r := &p.records[i]
-		if r.left || r.credited.IsZero() || r.witness.id == 0 {
-			continue
-		}
-		if creditor := p.spans[p.byID.Get(r.witness.id)-1].record; !creditor.credit.IsZero() && !creditor.broken.has(UsageAmbiguous) {
-			r.flagAmbiguous(causeLeftoverCredit)
-		}
+	if from == arrivingSpans && t.stored.settled > 0 {
+		p.doubtLatecomers()
 	}
 }
 
@@ -122,6 +109,7 @@ func (p *replay) index() {
 		if e.is(traitWaits) {
 			p.waiting++
 		}
+		p.incomplete = p.incomplete || e.is(traitIncomplete)
 	}
 	repeats := p.byID.Len() < len(entries)
 	for i := range entries {
@@ -247,7 +235,7 @@ func (p *replay) place(i int32) {
 		if j.root = p.soleRoot; e.start < p.soleRootStart {
 			j.root = nil
 		}
-		s.node = j.begin(e.id, parent, e.kind, role)
+		s.node, p.placed = j.begin(e.id, parent, e.kind, role), append(p.placed, i)
 	}
 	p.path = path
 }
@@ -274,7 +262,7 @@ func (p *replay) restoreEarlierRounds() {
 		switch {
 		case r.duplicateOf != 0:
 			j.notePair(n, r)
-		case r.Role.IsCall() && !r.counted.IsZero():
+		case r.Role.IsCall() && !r.counted.Plus(r.keep).IsZero():
 			j.calls.twins.add(r)
 		}
 		if !r.credit.IsZero() {

@@ -25,6 +25,7 @@ type signs uint16
 
 const (
 	signGap          signs = 1 << iota // an own call went unreported
+	signUncovered                      // and no carrier above it may hold its tokens
 	signUnidentified                   // own tokens come without a response id
 	signNotEmbedding                   // not all that is counted is embeddings
 	signNested                         // own includes the calls of a sub-agent or a tool
@@ -79,7 +80,7 @@ func (t *tally) negated() tally {
 func (t *tally) cross(marks pathMarks) {
 	if marks&markDelegates != 0 {
 		t.delegated, t.own, t.twinned = t.counted(), tokens{}, tokens{}
-		t.signs &^= signGap | signUnidentified | signNested
+		t.signs &^= signGap | signUncovered | signUnidentified | signNested
 	} else if marks&(markTool|markAgent) != 0 && !t.own.IsZero() {
 		t.signs |= signNested
 	}

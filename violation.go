@@ -57,6 +57,7 @@ const (
 	causeLateCalls
 	causeEarly
 	causeForgotten
+	causeIncomplete
 	causeLostAncestry
 	causeTooLate
 	causeLeftoverCredit
@@ -143,6 +144,8 @@ func (r *record) explainDoubt() (detail, cure string) {
 	case causeForgotten:
 		return ", but the guard has forgotten its trace or never saw it begin",
 			"End the spans that leak, or raise the limit on tracked spans."
+	case causeIncomplete:
+		return ", and spans beneath it may have gone elsewhere, as after a restart", "Check the whole trace once it is stored."
 	case causeLeftoverCredit:
 		return fmt.Sprintf(", and span %v above it has left with more than the spans beneath it explain so far", r.witness), waitLonger
 	case causeLostAncestry:

@@ -74,7 +74,7 @@ func (in *intake) placeGenAITraces() {
 		for i, span := range scope.spans.All() {
 			s, t := in.converter.Span(span, scope.source.Scope().Name()), in.traceOf(span)
 			if t == nil && s.TraceID.IsValid() && spanfacts.Relevant(s.Attributes) {
-				t = in.open(span.TraceID())
+				t = in.open(span.TraceID(), s.Start)
 			}
 			if t != nil {
 				in.place(t, &s, scope, i)

@@ -106,14 +106,35 @@ func TestPlainTrafficDisplacesNoGenAITrace(t *testing.T) {
 
 func TestTracesThatLeaveTheRecordOfForgottenOnesStayInDoubt(t *testing.T) {
 	at := func(second int64) time.Time { return time.Unix(second, 0) }
-	f := newForgottenTraces(4)
+	f := newForgottenTraces(4, at(0))
 	for i, until := range []int64{10, 9999, 30, 40} {
 		f.add(traceID(uint64(i+1)), at(until), at(100))
 	}
-	equal(t, "an unknown trace, with room in the record", f.take(traceID(99)), time.Time{})
+	equal(t, "an unknown trace, with room in the record", f.take(traceID(99), at(5)), time.Time{})
 	f.add(traceID(5), at(50), at(100))
-	equal(t, "a trace in the record", f.take(traceID(3)), at(30))
-	equal(t, "a trace that left it", f.take(traceID(1)), at(10))
+	equal(t, "a trace in the record", f.take(traceID(3), at(5)), at(30))
+	equal(t, "a trace that left it", f.take(traceID(1), at(5)), at(10))
+	equal(t, "a trace that began later", f.take(traceID(98), at(11)), time.Time{})
+	equal(t, "a late parent in that", f.mayLackChildren(at(5), at(20)), true)
+	equal(t, "a span that began later", f.mayLackChildren(at(11), at(20)), false)
+}
+
+func TestARunThatSpansARestartIsFlagged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		running := func(s testSpan) testSpan {
+			s.began = time.Since(testEpoch) - time.Second/2
+			return s
+		}
+		cut, whole, old := running(agent(1, 100)), running(agent(2, 100)), agent(3, 100)
+		whole.name, old.name = "invoke_workflow", "execute_agent"
+		h := start(t, "")
+		h.send(cut, whole, running(chat(2, 2, 1, 100)), old)
+		pass(untilQuiet)
+		equal(t, "an agent whose calls may have left before", h.violations(cut.name), ambiguous)
+		equal(t, "one whose calls have all come", h.violations(whole.name), []string{genaiguard.UsageDoubleCounted.String()})
+		equal(t, "a call", h.violations("chat"), nil)
+		equal(t, "an old span", h.violations(old.name), nil)
+	})
 }
 
 func TestHeldSpansPinNothingElse(t *testing.T) {

@@ -68,12 +68,12 @@ func newTracker(config *Config, auditor *genaiguard.Auditor, buffer *buffer) *tr
 		buffer:    buffer,
 		traces:    map[pcommon.TraceID]*traceState{},
 		links:     newLinks(config.MaxRememberedLinks),
-		forgotten: newForgottenTraces(maxForgottenTraces),
+		forgotten: newForgottenTraces(maxForgottenTraces, time.Now()),
 	}
 }
 
-func (k *tracker) open(id pcommon.TraceID) *traceState {
-	t := &traceState{id: id, facts: k.auditor.NewTrace(trace.TraceID(id)), until: k.forgotten.take(id)}
+func (k *tracker) open(id pcommon.TraceID, began time.Time) *traceState {
+	t := &traceState{id: id, facts: k.auditor.NewTrace(trace.TraceID(id)), until: k.forgotten.take(id, began)}
 	if !t.until.IsZero() {
 		t.facts.Forget(t.until)
 	}
@@ -96,6 +96,7 @@ func (k *tracker) add(t *traceState, s *genaiguard.Span, now time.Time) (mustWai
 			t.until = at
 		}
 	}
+	s.Incomplete = k.forgotten.mayLackChildren(s.Start, s.End)
 	return k.remember(t, s)
 }
 
