@@ -167,6 +167,12 @@ func TestArrivingSpans(t *testing.T) {
 		})
 	}
 
+	t.Run("a late call without usage may be a gap in a total that was stripped", func(t *testing.T) {
+		late := agent("a", tool("t", chat("sub").uses(900, 90)).uses(900, 90), chat("silent").during(1, 99)).uses(100, 10).during(0, 98)
+		want := flagged{"a": "usage_double_counted", "t": "usage_double_counted", "silent": "usage_ambiguous"}
+		check(t, "flagged", flaggedIn(arrive(t, slices.SortedFunc(slices.Values(late.spans()), func(a, b genaiguard.Span) int { return a.End.Compare(b.End) }), 1)), want)
+	})
+
 	auditor, err := genaiguard.NewAuditor()
 	must(t, err)
 	settle := func(trace *genaiguard.Trace, s genaiguard.Span, early bool) []attribute.KeyValue {

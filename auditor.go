@@ -51,7 +51,7 @@ type Trace struct {
 	// forgotUntil is set once spans that began before it may be missing.
 	forgotUntil instant
 	// settledIDs is the sorted ids of the spans that have left, kept while a late
-	// span could join two parts of the trace that both left with tokens.
+	// span could join a part of the trace to a carrier that has left without it.
 	settledIDs []uint64
 	hasGenAI   bool
 }
@@ -81,6 +81,7 @@ func (t *Trace) Add(s Span) (waits bool) {
 		f, t.hasGenAI = &facts, true
 		readFinished(f, &s)
 		waits = !f.Usage.IsZero() || f.Role == spanfacts.Tool && f.ID != "" || f.Rare != nil && f.Rare.InvalidKey != ""
+		waits = waits || f.Role == spanfacts.Model && t.stored.settled > 0 // it may be a gap in a total that has left
 		c := t.auditor.config
 		e.set(traitEchoes, s.RemoteUsage || c.remoteUsage != nil && s.sdk != nil && !f.Usage.IsZero() && c.isRemoteEcho(s.sdk))
 	}
@@ -119,7 +120,9 @@ func (t *Trace) Settle(early bool) []Edit {
 	c, metrics := t.auditor.config, t.auditor.metrics()
 	p := t.auditor.replays.Get().(*replay)
 	defer t.auditor.release(p)
-	p.run(t, arrivingSpans, early)
+	if p.run(t, arrivingSpans, early); t.stored.settled > 0 {
+		p.doubtLatecomers()
+	}
 
 	edits := make([]Edit, 0, p.waiting)
 	for i := range p.entries {
@@ -157,7 +160,7 @@ func (t *Trace) remember(p *replay) {
 		*stored = packedEntries{}
 	}
 	stored.verdicts, t.settledIDs = stored.verdicts[:0], t.settledIDs[:0]
-	hasCredit, place := false, int32(0)
+	hasCarrier, place := false, int32(0)
 	for i := range p.entries {
 		if int(p.spans[i].first) != i {
 			continue
@@ -166,7 +169,7 @@ func (t *Trace) remember(p *replay) {
 			stored.add(e, e.facts)
 		}
 		if r := p.spans[i].record; r != nil {
-			hasCredit = hasCredit || !r.credit.IsZero()
+			hasCarrier = hasCarrier || r.isCarrier()
 			if r.broken&^(toolIDRules&t.auditor.config.rulesBy[Ignore]) != 0 || r.summary != noSummary || r.keep != r.Usage || r.credit != r.Usage {
 				stored.verdicts = append(stored.verdicts, storedVerdict{place, r.verdict})
 			}
@@ -174,7 +177,7 @@ func (t *Trace) remember(p *replay) {
 		place++
 	}
 	stored.settled = stored.count
-	if hasCredit && p.dangling {
+	if hasCarrier && p.dangling {
 		for _, i := range p.ends {
 			t.settledIDs = append(t.settledIDs, p.entries[i].id)
 		}

@@ -12,9 +12,6 @@ func (j *judge) decide(n *node, r *record, early bool) {
 		judgeAlone(r, j.config)
 		j.noteEarlierRepair(n, r)
 	}
-	if j.source == arrivingSpans {
-		j.flagIfBridging(n, r)
-	}
 	if n.Data.root {
 		j.summariseRoot(n, r)
 	}

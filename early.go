@@ -1,10 +1,6 @@
 package genaiguard
 
-import (
-	"container/heap"
-
-	"github.com/genaiguard/genaiguard/internal/spanfacts"
-)
+import "container/heap"
 
 // A carrier that must leave before its descendants needs two things. Open nodes
 // lend it what they have gathered so far. And what it leaves with becomes a
@@ -135,20 +131,6 @@ func (j *judge) noteEarlierRepair(n *node, r *record) {
 	}
 	if r.wasCredited() && j.calls.creditors > 0 {
 		j.giveWay(n, r, nil)
-	}
-}
-
-// flagIfBridging flags a late span that joins two parts of a trace which have
-// both left with the same tokens.
-func (j *judge) flagIfBridging(n *node, r *record) {
-	b := n.Data.book
-	if b == nil || !b.onTime.has(signGone) || r.Role == spanfacts.Tool || j.calls.creditors == 0 {
-		return
-	}
-	if creditor := j.creditorOf(n, r); creditor != nil {
-		b.onTime.signs &^= signGone
-		r.witness = creditor.spanRef
-		r.flagAmbiguous(causeTooLate)
 	}
 }
 

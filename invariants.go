@@ -229,7 +229,6 @@ func contribute(t *tally, r *record, silence bool) {
 		t.twinned = r.counted
 	}
 	set(signEcho, r.remoteEcho)
-	set(signGone, r.left && r.Role != spanfacts.Embedding && (!r.keep.IsZero() || r.duplicateOf != 0))
 	if !r.counted.IsZero() {
 		set(signGap, !r.Role.IsCall())
 		set(signNested, r.Role == spanfacts.Tool)

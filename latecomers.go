@@ -1,88 +1,52 @@
 package genaiguard
 
-import (
-	"slices"
+import "github.com/genaiguard/genaiguard/internal/spanfacts"
 
-	"github.com/genaiguard/genaiguard/internal/spanfacts"
-)
-
-// doubtLatecomers speaks for spans that have left, unflagged, with tokens that
-// later ones put in doubt. They cannot be changed, so the later ones carry the flag.
+// doubtLatecomers speaks for the carriers that left unflagged, and whose verdict
+// the spans that came after them would change. They cannot be called back, so
+// those spans carry the flag.
 func (p *replay) doubtLatecomers() {
-	leftover, beside := p.doubtLeftoverCredit(), p.doubtUncreditedUsage()
-	if !leftover && !beside {
+	if len(p.latecomersBeneath(func(int32) bool { return true })) == 0 {
 		return
 	}
+	whole := p.trace.auditor.replays.Get().(*replay)
+	defer p.trace.auditor.release(whole)
+	whole.afresh = true
+	whole.run(p.trace, arrivingSpans, false)
+
+	late := p.latecomersBeneath(func(i int32) bool {
+		now := whole.spans[i].record
+		return now.broken.has(UsageAmbiguous) || now.counted != p.spans[i].record.counted
+	})
+	for _, r := range late {
+		r.flagAmbiguous(causeAncestorLeft)
+	}
 	for i := range p.records {
-		if r := &p.records[i]; !r.left && r.summary == exactSummary {
+		if r := &p.records[i]; len(late) > 0 && !r.left && r.summary == exactSummary {
 			r.summary = ambiguousSummary
 		}
 	}
 }
 
-// doubtLeftoverCredit flags the spans that explain only a part of what an
-// ancestor left with.
-func (p *replay) doubtLeftoverCredit() (found bool) {
-	for i := range p.records {
-		r := &p.records[i]
-		if r.left || r.credited.IsZero() || r.witness.id == 0 {
-			continue
-		}
-		if p.spans[p.byID.Get(r.witness.id)-1].record.hasUnflaggedCredit() {
-			r.flagAmbiguous(causeLeftoverCredit)
-			found = true
-		}
-	}
-	return found
-}
-
-// doubtUncreditedUsage flags the spans that bring usage beneath such an ancestor
-// without using its credit, as those behind a tool span do.
-func (p *replay) doubtUncreditedUsage() (found bool) {
-	if !slices.ContainsFunc(p.placed, func(i int32) bool {
-		s := &p.spans[i]
-		return s.record != nil && s.record.hasUnflaggedCredit() && s.node.Data.genAIBeneath
-	}) {
-		return false
-	}
-	beneath, inDoubt := p.usageBeneath(), make([]bool, len(p.spans))
+// latecomersBeneath returns the waiting spans that bear on the usage of an
+// unflagged carrier which has left, and for whose index chosen is true.
+func (p *replay) latecomersBeneath(chosen func(int32) bool) (late []*record) {
 	for _, i := range p.placed {
 		s := &p.spans[i]
-		inDoubt[i] = s.parent >= 0 && inDoubt[s.parent]
-		switch r, b := s.record, &beneath[i]; {
+		if s.leftAbove = nil; s.parent >= 0 {
+			s.leftAbove = p.spans[s.parent].leftAbove
+		}
+		switch r := s.record; {
 		case r == nil:
-		case r.hasUnflaggedCredit():
-			inDoubt[i] = inDoubt[i] || matches(r.Usage, b.counted) || b.notOnlyEmbeddings && r.Role != spanfacts.Model
-		case !r.left && inDoubt[i] && !r.keep.Plus(b.counted).IsZero():
-			r.flagAmbiguous(causeTooLate)
-			found = true
+		case r.left:
+			if r.isCarrier() && !r.broken.has(UsageAmbiguous) && chosen(i) && (s.leftAbove == nil || s.leftAbove.end.before(r.end)) {
+				s.leftAbove = r
+			}
+		case s.leftAbove != nil && !s.leftAbove.end.before(r.start):
+			if r.isCarrier() || r.Role == spanfacts.Model || s.node.Data.genAIBeneath {
+				late = append(late, r)
+			}
 		}
 	}
-	return found
-}
-
-type subtreeUsage struct {
-	counted           tokens
-	notOnlyEmbeddings bool
-}
-
-// usageBeneath returns what is counted beneath each span, in step with p.spans.
-func (p *replay) usageBeneath() []subtreeUsage {
-	beneath := make([]subtreeUsage, len(p.spans))
-	for _, i := range slices.Backward(p.placed) {
-		s, sum := &p.spans[i], beneath[i]
-		if s.parent < 0 {
-			continue
-		}
-		if r := s.record; r != nil && !r.counted.IsZero() {
-			sum = subtreeUsage{sum.counted.Plus(r.counted), sum.notOnlyEmbeddings || r.Role != spanfacts.Embedding}
-		}
-		above := &beneath[s.parent]
-		*above = subtreeUsage{above.counted.Plus(sum.counted), above.notOnlyEmbeddings || sum.notOnlyEmbeddings}
-	}
-	return beneath
-}
-
-func (r *record) hasUnflaggedCredit() bool {
-	return r.left && !r.credit.IsZero() && !r.broken.has(UsageAmbiguous)
+	return late
 }

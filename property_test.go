@@ -281,12 +281,10 @@ func TestPropertiesUnderPressure(t *testing.T) {
 		checkPromises(t, "no holding", spans, guarded(t, recorded.Player{}, spans, genaiguard.WithMaxHold(0)), bill)
 		checkPromises(t, "tiny table", spans, guarded(t, recorded.Player{}, spans, genaiguard.WithMaxSpans(3)), bill)
 
-		// A span that has left cannot be told that it was ambiguous after all.
-		arrived := arrive(t, spans, 1+len(spans)%5)
-		check(t, "arriving: spans", sortedIDs(arrived), sortedIDs(spans))
-		if rules, _ := verdictsOn(arrived); sum(arrived) != bill && len(rules) == 0 {
-			t.Errorf("arriving: the total is %v, the bill is %v, and no span is flagged", sum(arrived), bill)
-		}
+		checkPromises(t, "arriving", spans, arrive(t, spans, 1+len(spans)%5), bill)
+		backwards := slices.Clone(spans)
+		slices.Reverse(backwards)
+		checkPromises(t, "arriving backwards", spans, arrive(t, backwards, 1+len(spans)%5), bill)
 		check(t, "arriving at once", sum(arrive(t, spans, len(spans))), genaiguard.Audit(spans).Counted)
 	})
 }

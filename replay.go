@@ -26,6 +26,7 @@ type replay struct {
 	soleRoot      *node
 	soleRootStart int64
 
+	afresh     bool // spans that have left are judged again
 	waiting    int
 	dangling   bool // some span's parent is missing
 	incomplete bool // some span's children may be
@@ -39,6 +40,8 @@ type replayed struct {
 	parent  int32  // or -1
 	cutAt   uint64 // the missing ancestor of a stray
 	visited bool
+	// leftAbove is the last to end of some carriers at or above it that have left.
+	leftAbove *record
 }
 
 func newReplay(c *config) *replay {
@@ -57,7 +60,8 @@ func (p *replay) reset() {
 	p.clear()
 	clear(p.records)
 	clear(p.spans)
-	p.trace, p.soleRoot, p.waiting, p.dangling, p.incomplete = nil, nil, 0, false, false
+	p.trace, p.soleRoot, p.waiting = nil, nil, 0
+	p.afresh, p.dangling, p.incomplete = false, false, false
 	p.spans, p.records, p.ends, p.placed = p.spans[:0], p.records[:0], p.ends[:0], p.placed[:0]
 }
 
@@ -90,9 +94,6 @@ func (p *replay) run(t *Trace, from source, early bool) {
 		}
 	}
 	j.judgeWoken()
-	if from == arrivingSpans && t.stored.settled > 0 {
-		p.doubtLatecomers()
-	}
 }
 
 // index finds each span's first copy and its parent, and sorts the spans by end.
@@ -178,7 +179,7 @@ func (p *replay) fill(r *record, e *entry) {
 	if e.start >= e.end {
 		r.start.tick, r.end.tick = 1, 4
 	}
-	if p.judge.source != arrivingSpans || e.is(traitWaits) {
+	if p.judge.source != arrivingSpans || e.is(traitWaits) || p.afresh {
 		return
 	}
 	r.left = true

@@ -33,7 +33,6 @@ const (
 	signCost
 	signEcho     // usage that another process exports
 	signCredited // an earlier guard settled the nearest carrier above by credit
-	signGone     // tokens that left in an earlier round, not behind a tool
 	signSilent   // a model call succeeded without usage
 	signUsage
 	signAmbiguous
@@ -83,9 +82,6 @@ func (t *tally) cross(marks pathMarks) {
 		t.signs &^= signGap | signUncovered | signUnidentified | signNested
 	} else if marks&(markTool|markAgent) != 0 && !t.own.IsZero() {
 		t.signs |= signNested
-	}
-	if marks&markTool != 0 {
-		t.signs &^= signGone
 	}
 }
 

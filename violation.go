@@ -60,7 +60,7 @@ const (
 	causeIncomplete
 	causeLostAncestry
 	causeTooLate
-	causeLeftoverCredit
+	causeAncestorLeft
 )
 
 func (r *record) violation(rule Rule, c *config, traceID trace.TraceID) Violation {
@@ -146,8 +146,8 @@ func (r *record) explainDoubt() (detail, cure string) {
 			"End the spans that leak, or raise the limit on tracked spans."
 	case causeIncomplete:
 		return ", and spans beneath it may have gone elsewhere, as after a restart", "Check the whole trace once it is stored."
-	case causeLeftoverCredit:
-		return fmt.Sprintf(", and span %v above it has left with more than the spans beneath it explain so far", r.witness), waitLonger
+	case causeAncestorLeft:
+		return ", and a span above it has already left with a count that the spans beneath it do not bear out", waitLonger
 	case causeLostAncestry:
 		return ", and other usage whose ancestors are missing may belong beneath it",
 			"Sample and export whole traces."
