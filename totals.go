@@ -3,6 +3,7 @@ package genaiguard
 import (
 	"fmt"
 	"math"
+	"strconv"
 )
 
 // Usage is a number of input and output tokens.
@@ -18,7 +19,7 @@ func (u Usage) plus(v Usage) Usage {
 }
 
 func (u Usage) String() string {
-	return fmt.Sprintf("%d input and %d output tokens", u.InputTokens, u.OutputTokens)
+	return strconv.FormatInt(u.InputTokens, 10) + " input and " + strconv.FormatInt(u.OutputTokens, 10) + " output tokens"
 }
 
 // Totals sums up one trace or many. Its figures are as if every fault were

@@ -81,7 +81,7 @@ func (r *record) violation(rule Rule, c *config, traceID trace.TraceID) Violatio
 
 func (r *record) explainUsage(rule Rule, c *config) (detail, cure string) {
 	reports := "reports " + describe(r.Usage)
-	moveIt := fmt.Sprintf("Record usage only on the span of the model call, or put this span's copy under %s*.", c.prefix)
+	moveIt := "Record usage only on the span of the model call, or put this span's copy under " + c.prefix + "*."
 	switch rule {
 	case UsageDoubleCounted:
 		detail, cure = r.explainDoubleCount(moveIt)
@@ -117,7 +117,7 @@ func (r *record) explainDoubleCount(moveIt string) (detail, cure string) {
 		return fmt.Sprintf(", and span %v above it has already left with %s of them", r.witness, describe(r.beneath)),
 			"Remove the usage from the span above, or end that span after this one."
 	case causeRepeat:
-		return fmt.Sprintf(" that are already reported beneath it, as on span %v", r.witness), moveIt
+		return " that are already reported beneath it, as on span " + r.witness.String(), moveIt
 	default:
 		return r.againstBeneath(), moveIt
 	}
@@ -181,7 +181,7 @@ func (r *record) explainID() (detail, cure string) {
 	}
 }
 
-func (s spanRef) String() string { return fmt.Sprintf("%s (%v)", quote(s.name), spanID(s.id)) }
+func (s spanRef) String() string { return quote(s.name) + " (" + spanID(s.id).String() + ")" }
 
 func describe(t tokens) string {
 	switch {
