@@ -62,7 +62,7 @@ func (t *liveTrace) sinceEpoch(at time.Time) int64 {
 
 // shard follows some of a processor's traces, under a lock of its own.
 type shard struct {
-	mu           sync.Mutex
+	mu           patientMutex
 	phase        phase
 	traces       map[traceKey]*liveTrace
 	latest       *liveTrace // the last one looked up, or nil
@@ -169,6 +169,12 @@ func (s *shard) begin(key traceKey, id, parentID uint64, kind parentage, role sp
 // spans that are ready to leave in d, and reports whether a limit needs enforcing.
 func (s *shard) end(key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *record, d *delivery) (overLimit bool) {
 	children := span.ChildSpanCount()
+	var start, end time.Time
+	if r != nil {
+		if start = span.StartTime(); r.isCarrier() {
+			end = span.EndTime()
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var n *node
@@ -184,6 +190,7 @@ func (s *shard) end(key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *reco
 	if r == nil && n.Data.root && n.Data.genAIBeneath {
 		r = newRecord(span) // for its summary
 		r.spanRef, r.sampled = spanRef{id, span.Name()}, span.SpanContext().IsSampled()
+		start = span.StartTime()
 	}
 	if r == nil {
 		t.endPlain(n, children)
@@ -192,8 +199,8 @@ func (s *shard) end(key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *reco
 		if r.Role != n.Data.role {
 			s.processor.hints.noteMiss(r.name)
 		}
-		if r.start.nanos = t.sinceEpoch(span.StartTime()); r.isCarrier() {
-			r.end.nanos = t.sinceEpoch(span.EndTime())
+		if r.start.nanos = t.sinceEpoch(start); r.isCarrier() {
+			r.end.nanos = t.sinceEpoch(end)
 		}
 		if t.end(n, r, children); r.isWaiting() {
 			overLimit = s.hold(t, r, d)
