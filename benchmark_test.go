@@ -3,6 +3,7 @@ package genaiguard_test
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -131,11 +132,12 @@ func compare(b *testing.B, opts []genaiguard.Option, setup func(trace.Tracer) fu
 	var elapsed, allocations [2]float64
 	var before, after runtime.MemStats
 	traces := 0.0
+	random := rand.New(rand.NewPCG(1, 2)) // in a fixed order, collections can keep falling on one side
 	for b.Loop() {
-		for i, run := range runs {
+		for _, i := range random.Perm(len(runs)) {
 			runtime.ReadMemStats(&before)
 			start := time.Now()
-			run(turn)
+			runs[i](turn)
 			elapsed[i] += float64(time.Since(start))
 			runtime.ReadMemStats(&after)
 			allocations[i] += float64(after.Mallocs - before.Mallocs)
@@ -224,13 +226,15 @@ func interleaved(root *step, tracer trace.Tracer) func(int) {
 			advance(&live[i])
 		}
 	}
-	return func(n int) {
+	run := func(n int) {
 		for ; n > 0; cursor = (cursor + 1) % len(live) {
 			if advance(&live[cursor]) {
 				n--
 			}
 		}
 	}
+	run(2 * len(live)) // until it is steady
+	return run
 }
 
 func BenchmarkVariants(b *testing.B) {

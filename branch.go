@@ -46,20 +46,12 @@ type branch struct {
 	signs        signs
 }
 
-func (b *branch) marks() (marks pathMarks) {
-	if b.role == spanfacts.Plain {
-		return 0
-	}
-	if delegates(b.role, b.record != nil && b.record.carried()) {
+var roleMarks = [...]pathMarks{spanfacts.Model: markModel, spanfacts.Tool: markTool, spanfacts.Agent: markAgent}
+
+func (b *branch) marks() pathMarks {
+	marks := roleMarks[b.role]
+	if marks&(markTool|markAgent) != 0 && delegates(b.role, b.record != nil && b.record.carried()) {
 		marks |= markDelegates
-	}
-	switch b.role {
-	case spanfacts.Tool:
-		marks |= markTool
-	case spanfacts.Agent:
-		marks |= markAgent
-	case spanfacts.Model:
-		marks |= markModel
 	}
 	if b.hiddenAgent {
 		marks |= markHiddenAgent

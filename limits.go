@@ -41,8 +41,10 @@ func (l *limits) tooManyClosed() bool { return l.closed.Load() > l.maxClosed }
 // share is a shard's part of one count.
 type share struct{ count, published int }
 
+func (n *share) isStale(step int) bool { return uint(n.count-n.published) >= uint(step) }
+
 func (n *share) publish(total *atomic.Int64, step int) (grew bool) {
-	if uint(n.count-n.published) < uint(step) {
+	if !n.isStale(step) {
 		return false
 	}
 	change := max(n.count-step/2, 0) - n.published
@@ -82,6 +84,13 @@ func (s *shard) charge(t *liveTrace, lingers bool) {
 	s.open.count += int(open - t.chargedOpen)
 	s.closed.count += int(closed - t.chargedClosed)
 	t.chargedOpen, t.chargedClosed = open, closed
+}
+
+// account is charge and publish, for a trace with open spans.
+func (s *shard) account(t *liveTrace) (overLimit bool) {
+	s.charge(t, t.hasCreditors())
+	step := s.processor.limits.step
+	return (s.open.isStale(step) || s.closed.isStale(step)) && s.publish()
 }
 
 // shedRemembered drops remembered traces while too many ended spans are known.

@@ -79,6 +79,9 @@ func (m *metrics) count(r *record, c *config) {
 	if r.toolID != noID {
 		m.toolIDs[r.toolID].add(1)
 	}
+	if r.broken == 0 {
+		return
+	}
 	for rule := range r.reportedRules(c).all {
 		m.violations[rule].add(1)
 	}

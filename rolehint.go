@@ -19,7 +19,8 @@ import (
 type roleHints struct {
 	seed maphash.Seed
 	// A slot belongs for good to the first name that takes it, so steady traffic
-	// only reads. It has the top of the name's hash, and how often the name was right.
+	// only reads. It has the top of the name's hash, the role that the name tells,
+	// and how often that was right.
 	slots [2048]atomic.Uint64
 }
 
@@ -27,26 +28,30 @@ const (
 	trustedCount = 100
 	distrusted   = 0xff
 	countMask    = 0xff
+	roleShift    = 8
+	ownerMask    = 1<<64 - 1<<16
 )
 
 func (h *roleHints) slotOf(name string) (slot *atomic.Uint64, owner uint64) {
 	hash := maphash.String(h.seed, name)
-	return &h.slots[hash%uint64(len(h.slots))], hash &^ countMask
+	return &h.slots[hash%uint64(len(h.slots))], hash & ownerMask
 }
+
+func isTrusted(state, owner uint64) bool { return state&(ownerMask|countMask) == owner|trustedCount }
 
 func (h *roleHints) guess(span sdktrace.ReadWriteSpan) spanfacts.Role {
 	name := span.Name()
-	byName := spanfacts.RoleByName(name)
 	slot, owner := h.slotOf(name)
 	state := slot.Load()
-	if state == owner|trustedCount {
-		return byName
+	if isTrusted(state, owner) {
+		return spanfacts.Role(state >> roleShift)
 	}
+	byName := spanfacts.RoleByName(name)
 	role := spanfacts.RoleSoFar(span.Attributes(), byName)
 	switch count := state & countMask; {
-	case state != 0 && state-count != owner, count == distrusted:
+	case state != 0 && state&ownerMask != owner, count == distrusted:
 	case role == byName:
-		slot.CompareAndSwap(state, owner|(count+1))
+		slot.CompareAndSwap(state, owner|uint64(role)<<roleShift|(count+1))
 	default:
 		slot.Store(owner | distrusted)
 	}
@@ -55,7 +60,7 @@ func (h *roleHints) guess(span sdktrace.ReadWriteSpan) spanfacts.Role {
 
 // noteMiss is told of a span that ended with a role that was not guessed.
 func (h *roleHints) noteMiss(name string) {
-	if slot, owner := h.slotOf(name); slot.Load() == owner|trustedCount {
+	if slot, owner := h.slotOf(name); isTrusted(slot.Load(), owner) {
 		slot.Store(owner | distrusted)
 	}
 }

@@ -161,8 +161,7 @@ func (s *shard) begin(key traceKey, id, parentID uint64, kind parentage, role sp
 		parent = t.tree.Find(parentID)
 	}
 	t.begin(id, parent, kind, role)
-	s.charge(t, t.hasCreditors())
-	return s.publish()
+	return s.account(t)
 }
 
 // end judges a span, whose record is nil if it is a plain one. It puts the
@@ -210,11 +209,10 @@ func (s *shard) end(key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *reco
 	for t.tree.Closed() > maxClosedSpans {
 		t.forgetOldest()
 	}
-	if t.tree.Open() == 0 {
-		s.retire(t)
-	} else {
-		s.charge(t, t.hasCreditors())
+	if t.tree.Open() > 0 {
+		return s.account(t) || overLimit
 	}
+	s.retire(t)
 	return s.publish() || overLimit
 }
 
