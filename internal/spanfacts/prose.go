@@ -7,14 +7,18 @@ import "strings"
 // the parser. Quotes inside a JSON string are escaped, so prose cannot pass for
 // structure.
 
-// near is the most text that is expected between prose and the next object.
-const near = 128
+const (
+	// near is the most text that is expected between prose and the next key's end.
+	near = 64
+	// minProse is the shortest string that is worth passing over.
+	minProse = 128
+)
 
-// proseLength returns the offset of the quote that ends a JSON string, given the
-// text after its opening quote, or len(json) if there is none.
+// proseLength returns the offset of the quote that ends a field's string, given
+// the text after its opening quote, or len(json) if there is none.
 //
 // Each escaped quote stops the search, so after a few it skips to near the next
-// object. It can thus overshoot into later fields, but never into a request.
+// key. If that is too far, what follows the result does not read as JSON.
 func proseLength(json string) int {
 	const quotesBeforeSkip = 2
 	for at, quotes := 0, 1; ; at, quotes = at+1, quotes+1 {
@@ -26,7 +30,7 @@ func proseLength(json string) int {
 			return at
 		}
 		if quotes == quotesBeforeSkip {
-			at += max(nextObject(json[at:])-near, 0)
+			at = max(at, endOfNextKey(json, at)-near)
 		}
 	}
 }
@@ -38,29 +42,29 @@ func endsInEscape(text string) (escapes bool) {
 	return escapes
 }
 
-// nextObject returns the offset of the first brace that a key follows, or len(json).
-func nextObject(json string) int {
-	for rest := json; ; {
-		at := strings.IndexByte(rest, '{')
-		if at < 0 {
+// endOfNextKey returns the offset of the first colon after a string, or len(json).
+func endOfNextKey(json string, from int) int {
+	for at := from; ; at++ {
+		next := strings.IndexByte(json[at:], ':')
+		if next < 0 {
 			return len(json)
 		}
-		after := rest[at+1:]
-		for rest = after; rest != "" && rest[0] <= ' '; {
-			rest = rest[1:]
+		at += next
+		end := at - 1
+		for end > from && json[end] <= ' ' {
+			end--
 		}
-		if strings.HasPrefix(rest, `"`) {
-			return len(json) - len(after) - 1
+		if end > from && json[end] == '"' && !endsInEscape(json[:end]) {
+			return at
 		}
 	}
 }
 
-// withoutProse returns json with its leading "content" and "text" strings
-// emptied. If a search has overshot, the result is most likely invalid.
+// withoutProse returns json with its long "content" and "text" strings emptied.
 func withoutProse(json string) string {
 	var kept strings.Builder
 	copied := 0
-	for at := 0; len(json)-at > 2*near; {
+	for at := 0; len(json)-at > minProse; {
 		colon := strings.IndexByte(json[at:], ':')
 		if colon < 0 {
 			break
@@ -75,8 +79,8 @@ func withoutProse(json string) string {
 		if strings.HasSuffix(key, `"content"`) || strings.HasSuffix(key, `"text"`) {
 			length = proseLength(value)
 		}
-		if length > near {
-			kept.Grow(2 * near)
+		if length >= minProse {
+			kept.Grow(2 * minProse)
 			kept.WriteString(json[copied:start])
 			copied = start + length
 		}
