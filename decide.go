@@ -42,8 +42,7 @@ func (j *judge) decideUsage(n *node, r *record, early bool) {
 	divideUsage(r, j.accounting, s)
 	judgeAlone(r, j.config)
 	r.early = early
-	// A later guard gets this span after those calls, too late to set them aside.
-	r.vouched = j.source == liveSpans && b.book != nil && b.book.late != nil && b.book.late.beganAfter(r.end) && !r.beneath.IsZero()
+	r.vouched = j.source == liveSpans && !r.beneath.IsZero() && mayLookOtherwiseLater(r, b.book)
 
 	blind := (b.signs|s.beneath.signs)&signBlind != 0
 	if blind && j.lastStrayCall > b.tick {
@@ -54,6 +53,13 @@ func (j *judge) decideUsage(n *node, r *record, early bool) {
 		return
 	}
 	j.concludeUsage(n, r)
+}
+
+// mayLookOtherwiseLater reports whether a later guard may split what is beneath r
+// differently. It gets r after calls that began too late to be a part of it, and
+// sees doubtful tokens where they were kept, not where they belong.
+func mayLookOtherwiseLater(r *record, b *book) bool {
+	return b.late != nil && b.late.beganAfter(r.end) || b.onTime.has(signAmbiguous)
 }
 
 // concludeUsage applies what depends on spans beside and above a carrier.

@@ -174,6 +174,11 @@ func TestEarlyRelease(t *testing.T) {
 		total: tokens(900, 90),
 		want:  flagged{"a": "usage_ambiguous", "t": "usage_double_counted"},
 	}, {
+		name:  "a separate call above a creditor stays separate",
+		tree:  chat("top", chat("c", agent("sub").uses(30, 3).during(3, 5)).uses(30, 3).during(2, 4)).uses(50, 5).during(0, 7),
+		total: tokens(80, 8),
+		want:  flagged{"c": "usage_ambiguous, keeps 30/3", "sub": "usage_double_counted"},
+	}, {
 		name:  "a live plain span lets no made-up id out",
 		tree:  agent("a", chat("c").asks("search", "call_1").uses(1, 1), plain("queue", tool("t").runs("search", "job-7"))),
 		total: tokens(1, 1),
