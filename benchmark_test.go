@@ -74,8 +74,8 @@ func agentTrace(calls int, repeatsUsage bool, closing dialect) *step {
 	if repeatsUsage {
 		root.end = usage(100*int64(calls), 10*int64(calls))
 	}
-	for i := range calls {
-		id := fmt.Sprintf("call_Qx%020d", i)
+	for range calls {
+		id := fmt.Sprintf("call_Qx%020d", rand.Uint64())
 		call := newStep("chat model-a",
 			list(operation("chat"), attribute.String("gen_ai.provider.name", "openai"), attribute.String("gen_ai.request.model", "model-a")),
 			nil, httpStep())
@@ -160,12 +160,17 @@ func serially(ctx context.Context, root *step, tracer trace.Tracer) func(int) {
 	}
 }
 
-func inParallel(run func(int)) func(int) {
-	const goroutines = 8
+// inParallel gives each goroutine a trace with ids of its own: calls that overlap
+// under one response id would be twins.
+func inParallel(ctx context.Context, build func() *step, tracer trace.Tracer) func(int) {
+	var runs [8]func(int)
+	for i := range runs {
+		runs[i] = serially(ctx, build(), tracer)
+	}
 	return func(n int) {
 		var wg sync.WaitGroup
-		for range goroutines {
-			wg.Go(func() { run(n / goroutines) })
+		for _, run := range runs {
+			wg.Go(func() { run(n / len(runs)) })
 		}
 		wg.Wait()
 	}
@@ -175,26 +180,27 @@ func BenchmarkGoal(b *testing.B) {
 	ctx := context.Background()
 	settings := []struct {
 		name  string
-		setup func(*step, trace.Tracer) func(int)
+		setup func(func() *step, trace.Tracer) func(int)
 	}{
-		{"serial", func(root *step, tracer trace.Tracer) func(int) { return serially(ctx, root, tracer) }},
-		{"parallel", func(root *step, tracer trace.Tracer) func(int) { return inParallel(serially(ctx, root, tracer)) }},
-		{"10000live", func(root *step, tracer trace.Tracer) func(int) {
+		{"serial", func(build func() *step, tracer trace.Tracer) func(int) { return serially(ctx, build(), tracer) }},
+		{"parallel", func(build func() *step, tracer trace.Tracer) func(int) { return inParallel(ctx, build, tracer) }},
+		{"10000live", func(build func() *step, tracer trace.Tracer) func(int) {
 			for range 10_000 {
 				tracer.Start(ctx, "invoke_agent idle")
 			}
-			return serially(ctx, root, tracer)
+			return serially(ctx, build(), tracer)
 		}},
-		{"10000interleaved", interleaved},
-		{"shared", func(root *step, tracer trace.Tracer) func(int) {
+		{"10000interleaved", func(build func() *step, tracer trace.Tracer) func(int) { return interleaved(build(), tracer) }},
+		{"shared", func(build func() *step, tracer trace.Tracer) func(int) {
 			shared, _ := tracer.Start(ctx, "batch job")
-			return inParallel(serially(shared, root, tracer))
+			return inParallel(shared, build, tracer)
 		}},
 	}
 	for _, setting := range settings {
-		for _, w := range goalWorkloads() {
+		for i, w := range goalWorkloads() {
 			b.Run(setting.name+"/"+w.name, func(b *testing.B) {
-				compare(b, nil, func(tracer trace.Tracer) func(int) { return setting.setup(w.root, tracer) })
+				build := func() *step { return goalWorkloads()[i].root }
+				compare(b, nil, func(tracer trace.Tracer) func(int) { return setting.setup(build, tracer) })
 			})
 		}
 	}
