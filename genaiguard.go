@@ -124,6 +124,7 @@ func read(span sdktrace.ReadOnlySpan, attrs []attribute.KeyValue) *record {
 		if r.ReadRequests(attrs, replies, span.Events()); r.Requests.Complete() && hasDropped(span) {
 			r.Requests.NoteDropped()
 		}
+		r.Requests.Detach()
 	}
 	if r.Role.IsCall() || r.Rare != nil { // the scope tells twins apart
 		r.scope = span.InstrumentationScope().Name

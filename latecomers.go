@@ -18,11 +18,14 @@ func (p *replay) doubtLatecomers() {
 		now := whole.spans[i].record
 		return now.broken.has(UsageAmbiguous) || now.counted != p.spans[i].record.counted
 	})
+	if len(late) == 0 {
+		return
+	}
 	for _, r := range late {
 		r.flagAmbiguous(causeAncestorLeft)
 	}
 	for i := range p.records {
-		if r := &p.records[i]; len(late) > 0 && !r.left && r.summary == exactSummary {
+		if r := &p.records[i]; !r.left && r.summary == exactSummary {
 			r.summary = ambiguousSummary
 		}
 	}

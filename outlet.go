@@ -50,34 +50,17 @@ type outlet struct {
 }
 
 func (o *outlet) start(ctx context.Context, span sdktrace.ReadWriteSpan) {
-	if o.next == nil {
-		return
+	if o.next != nil {
+		defer recoverFrom("the next processor's OnStart")
+		o.next.OnStart(ctx, span)
 	}
-	returned := false // which spares every span a call of recover
-	defer func() {
-		if !returned {
-			reportPanic("the next processor's OnStart", recover())
-		}
-	}()
-	o.next.OnStart(ctx, span)
-	returned = true
 }
 
-// end passes a span on, and then leaves a passage unless that is nil.
-func (o *outlet) end(span sdktrace.ReadOnlySpan, last *passage) {
-	returned := false
-	defer func() {
-		if last != nil {
-			last.leave()
-		}
-		if !returned {
-			reportPanic("the next processor's OnEnd", recover())
-		}
-	}()
+func (o *outlet) end(span sdktrace.ReadOnlySpan) {
 	if o.next != nil {
+		defer recoverFrom("the next processor's OnEnd")
 		o.next.OnEnd(span)
 	}
-	returned = true
 }
 
 // callNext calls ForceFlush or Shutdown on the next processor.
@@ -97,7 +80,8 @@ func (o *outlet) callNext(ctx context.Context, method func(sdktrace.SpanProcesso
 // blocks or flushes holds up no span.
 func (o *outlet) deliver(d *delivery) {
 	if d.plain != nil && d.judged == nil {
-		o.end(d.plain, d.passage)
+		defer d.passage.leave()
+		o.end(d.plain)
 		return
 	}
 	if violations := o.pass(d); violations != nil {
@@ -110,7 +94,7 @@ func (o *outlet) pass(d *delivery) (violations []Violation) {
 		defer d.passage.leave()
 	}
 	if d.plain != nil {
-		o.end(d.plain, nil)
+		o.end(d.plain)
 	}
 	for r := d.judged; r != nil; {
 		next, span := r.nextReady, r.span
@@ -119,7 +103,7 @@ func (o *outlet) pass(d *delivery) (violations []Violation) {
 			span, violations = o.applyVerdict(r, span, violations)
 		}
 		if span != nil {
-			o.end(span, nil)
+			o.end(span)
 		}
 		o.metrics.count(r, o.config)
 		r.free()
@@ -208,12 +192,10 @@ func (o *outlet) takeRejections() error {
 	return errors.Join(errs...)
 }
 
-// recoverFrom, when deferred, turns a panic in the application's code into an error.
-func recoverFrom(who string) { reportPanic(who, recover()) }
-
-// reportPanic quotes only the runtime's own text: any other value may hold a prompt.
-func reportPanic(who string, recovered any) {
-	switch value := recovered.(type) {
+// recoverFrom, when deferred, turns a panic in the application's code into an
+// error. Only the runtime's own text is quoted: any other value may hold a prompt.
+func recoverFrom(who string) {
+	switch value := recover().(type) {
 	case nil:
 	case runtime.Error:
 		otel.Handle(fmt.Errorf("genaiguard: %s panicked: %w", who, value))

@@ -146,21 +146,12 @@ func (j *judge) noteCall(r *record, agent *agentScope) {
 		agent.firstUnlisted = earliest(agent.firstUnlisted, r.start)
 	}
 	for _, request := range r.Requests.Calls {
-		if j.source == liveSpans {
-			request = detached(request)
-		}
 		j.noteRequest(request, r, agent)
 	}
 	if j.source == liveSpans {
-		r.Requests.Calls = emptied(r.Requests.Calls) // the record may outlive the span's content
+		r.Requests.Calls = emptied(r.Requests.Calls) // the record may outlive the log's memory of them
 	}
 	j.noteNewCall(agent)
-}
-
-// detached returns a copy of a request that does not keep its reply alive.
-func detached(request spanfacts.Request) spanfacts.Request {
-	both := request.ID + " " + request.Name
-	return spanfacts.Request{ID: both[:len(request.ID)], Name: both[len(request.ID)+1:]}
 }
 
 func (j *judge) noteRequest(request spanfacts.Request, call *record, agent *agentScope) {

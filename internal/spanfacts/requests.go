@@ -15,7 +15,7 @@ type Request struct{ ID, Name string }
 
 // Requests is what a model span records of the tool calls that it asked for.
 type Requests struct {
-	// Calls shares the memory of the reply.
+	// Calls shares the memory of the reply, until Detach.
 	Calls []Request
 
 	recorded, incomplete bool
@@ -31,6 +31,14 @@ func (r *Requests) Complete() bool {
 
 // NoteDropped says that the span lost attributes or events to a limit.
 func (r *Requests) NoteDropped() { r.incomplete = r.incomplete || !r.vouched }
+
+// Detach copies the calls, so that keeping them does not keep the reply alive.
+func (r *Requests) Detach() {
+	for i, call := range r.Calls {
+		both := call.ID + " " + call.Name // one allocation
+		r.Calls[i] = Request{both[:len(call.ID)], both[len(call.ID)+1:]}
+	}
+}
 
 // read looks for requests in events, and in replies, which is a part of attrs.
 func (r *Requests) read(attrs, replies []attribute.KeyValue, events []sdktrace.Event) {

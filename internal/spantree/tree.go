@@ -88,16 +88,14 @@ func (t *Tree[T]) Find(id uint64) *Node[T] { return t.index.find(id) }
 // way between the two.
 func (t *Tree[T]) Add(id uint64, parent *Node[T], via Marks) *Node[T] {
 	n := t.newNode()
-	n.ID, n.up, n.via = id, parent, via
+	n.ID, n.via = id, via
+	n.pointUp(parent)
 	t.index.add(n)
 	if t.open++; t.index.isCrowded(t.open + t.closed) {
 		t.index.grow(t.open + t.closed)
 	}
-	if parent != nil {
-		parent.pointers++
-		if above, _ := n.Above(); above != nil {
-			above.pending++
-		}
+	if above, _ := n.Above(); above != nil {
+		above.pending++
 	}
 	return n
 }
