@@ -46,9 +46,18 @@ type branch struct {
 	signs        signs
 }
 
+func (b *branch) needsSummary() bool { return b.root && b.genAIBeneath }
+
 var roleMarks = [...]pathMarks{spanfacts.Model: markModel, spanfacts.Tool: markTool, spanfacts.Agent: markAgent}
 
 func (b *branch) marks() pathMarks {
+	if b.role == spanfacts.Plain {
+		return 0
+	}
+	return b.genAIMarks()
+}
+
+func (b *branch) genAIMarks() pathMarks {
 	marks := roleMarks[b.role]
 	if marks&(markTool|markAgent) != 0 && delegates(b.role, b.record != nil && b.record.carried()) {
 		marks |= markDelegates

@@ -51,7 +51,8 @@ func New(next sdktrace.SpanProcessor, opts ...Option) *Processor {
 
 // OnStart notes the span's place in its trace. It keeps no reference to the span.
 func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
-	self, parent := span.SpanContext(), span.Parent()
+	self := span.SpanContext()
+	parent := span.Parent()
 	key, id, parentID := traceKeyOf(self.TraceID()), spanKey(self.SpanID()), spanKey(parent.SpanID())
 	if s := p.shardOf(key); s.begin(key, id, parentID, parentageOf(parentID, parent.IsRemote()), p.hints.guess(span)) {
 		p.enforceLimits(s)
@@ -64,14 +65,21 @@ func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
 func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) {
 	self := span.SpanContext()
 	key, id := traceKeyOf(self.TraceID()), spanKey(self.SpanID())
-	var r *record
-	if attrs := span.Attributes(); spanfacts.Relevant(attrs) {
-		r = read(span, attrs)
+	s, attrs := p.shardOf(key), span.Attributes()
+	if spanfacts.Relevant(attrs) {
+		r := read(span, attrs)
 		r.id, r.sampled = id, self.IsSampled()
 		r.remoteEcho = p.config.remoteUsage != nil && r.isCarrier() && p.config.isRemoteEcho(span)
+		p.end(s, key, id, span, r)
+	} else if passage, overLimit := s.endQuietly(key, id, span.ChildSpanCount()); passage == nil {
+		p.end(s, key, id, span, nil)
+	} else if p.outlet.end(span, passage); overLimit {
+		p.enforceLimits(s)
 	}
+}
+
+func (p *Processor) end(s *shard, key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *record) {
 	var d delivery
-	s := p.shardOf(key)
 	overLimit := s.end(key, id, span, r, &d)
 	if p.outlet.deliver(&d); overLimit {
 		p.enforceLimits(s)

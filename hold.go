@@ -42,20 +42,19 @@ func (s *shard) hold(t *liveTrace, r *record, d *delivery) (overLimit bool) {
 		d.releaseEarly(t, r, releasedByLimit)
 		return false
 	}
-	limits := &s.processor.limits
-	h := &heldSpan{record: r, trace: t, deadline: s.now() + s.maxHold, serial: limits.holds.Add(1)}
+	h := &heldSpan{record: r, trace: t, deadline: s.now() + s.maxHold, serial: s.limits.holds.Add(1)}
 	r.held, h.link.Item = h, h
 	t.calls.heldSpans++
 	s.held.MoveToBack(&h.link)
 	s.wakeAt(h.deadline)
-	return limits.held.Add(1) > maxHeldSpans
+	return s.limits.held.Add(1) > maxHeldSpans
 }
 
 func (s *shard) unhold(r *record) {
 	r.held.link.Remove()
 	r.held.trace.calls.heldSpans--
 	r.held = nil
-	s.processor.limits.held.Add(-1)
+	s.limits.held.Add(-1)
 }
 
 func (d *delivery) releaseEarly(t *liveTrace, r *record, why releaseReason) {

@@ -56,7 +56,7 @@ func (n *share) publish(total *atomic.Int64, step int) (grew bool) {
 // publish updates the shared counts if need be, and reports whether a limit
 // needs enforcing.
 func (s *shard) publish() (overLimit bool) {
-	l := &s.processor.limits
+	l := s.limits
 	if s.closed.publish(&l.closed, l.step) {
 		for l.tooManyClosed() && s.remembered.First() != nil {
 			s.drop(s.remembered.First())
@@ -86,18 +86,21 @@ func (s *shard) charge(t *liveTrace, lingers bool) {
 	t.chargedOpen, t.chargedClosed = open, closed
 }
 
-// account is charge and publish, for a trace with open spans.
-func (s *shard) account(t *liveTrace) (overLimit bool) {
-	s.charge(t, t.hasCreditors())
-	step := s.processor.limits.step
-	return (s.open.isStale(step) || s.closed.isStale(step)) && s.publish()
+// chargeOpened is charge for a trace that has only opened a span.
+func (s *shard) chargeOpened(t *liveTrace) {
+	s.open.count++
+	t.chargedOpen++
+}
+
+func (s *shard) isStale() bool {
+	return s.open.isStale(s.limits.step) || s.closed.isStale(s.limits.step)
 }
 
 // shedRemembered drops remembered traces while too many ended spans are known.
 func (s *shard) shedRemembered() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.processor.limits.tooManyClosed() && s.remembered.First() != nil {
+	for s.limits.tooManyClosed() && s.remembered.First() != nil {
 		s.drop(s.remembered.First())
 		s.publish()
 	}
@@ -107,11 +110,11 @@ func (s *shard) shedRemembered() {
 func (s *shard) shedIdle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.processor.limits.tooManyClosed() && s.active.First() != s.active.Last() {
+	for s.limits.tooManyClosed() && s.active.First() != s.active.Last() {
 		t := s.active.First()
 		t.shrink()
 		s.charge(t, false)
-		s.dormant.MoveToBack(&t.link)
+		s.setAside(t, &s.dormant)
 		s.publish()
 	}
 }
@@ -202,9 +205,9 @@ func (s *shard) releaseOldest() (d delivery) {
 func (s *shard) evict(lastUsed uint64) (d delivery) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l := &s.processor.limits
+	l := s.limits
 	for t := s.idlestTrace(); t != nil && t.lastUsed <= lastUsed && l.tooManyOpen(); t = s.idlestTrace() {
-		if t.calls != nil && t.calls.heldSpans > 0 {
+		if t.holdsSpans() {
 			for h := range s.held.All {
 				if h.trace == t {
 					d.releaseEarly(t, h.record, releasedByLimit)

@@ -10,6 +10,12 @@ import "sync"
 type patientMutex struct{ sync.Mutex }
 
 func (m *patientMutex) Lock() {
+	if !m.TryLock() {
+		m.await()
+	}
+}
+
+func (m *patientMutex) await() {
 	const tries = 2000
 	for range tries {
 		if m.TryLock() {

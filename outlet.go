@@ -50,17 +50,34 @@ type outlet struct {
 }
 
 func (o *outlet) start(ctx context.Context, span sdktrace.ReadWriteSpan) {
-	if o.next != nil {
-		defer recoverFrom("the next processor's OnStart")
-		o.next.OnStart(ctx, span)
+	if o.next == nil {
+		return
 	}
+	returned := false
+	defer func() {
+		if !returned {
+			reportPanic("the next processor's OnStart", recover())
+		}
+	}()
+	o.next.OnStart(ctx, span)
+	returned = true
 }
 
-func (o *outlet) end(span sdktrace.ReadOnlySpan) {
+// end passes a span on, and then leaves the passage, if it is given one.
+func (o *outlet) end(span sdktrace.ReadOnlySpan, passage *passage) {
+	returned := false
+	defer func() {
+		if passage != nil {
+			passage.leave()
+		}
+		if !returned {
+			reportPanic("the next processor's OnEnd", recover())
+		}
+	}()
 	if o.next != nil {
-		defer recoverFrom("the next processor's OnEnd")
 		o.next.OnEnd(span)
 	}
+	returned = true
 }
 
 // callNext calls ForceFlush or Shutdown on the next processor.
@@ -70,7 +87,7 @@ func (o *outlet) callNext(ctx context.Context, method func(sdktrace.SpanProcesso
 	}
 	err := errNextPanicked
 	func() {
-		defer recoverFrom("the next processor")
+		defer func() { reportPanic("the next processor", recover()) }()
 		err = method(o.next, ctx)
 	}()
 	return err
@@ -79,11 +96,6 @@ func (o *outlet) callNext(ctx context.Context, method func(sdktrace.SpanProcesso
 // deliver passes spans on before it reports on any, so that a handler which
 // blocks or flushes holds up no span.
 func (o *outlet) deliver(d *delivery) {
-	if d.plain != nil && d.judged == nil {
-		defer d.passage.leave()
-		o.end(d.plain)
-		return
-	}
 	if violations := o.pass(d); violations != nil {
 		o.report(violations)
 	}
@@ -94,7 +106,7 @@ func (o *outlet) pass(d *delivery) (violations []Violation) {
 		defer d.passage.leave()
 	}
 	if d.plain != nil {
-		o.end(d.plain)
+		o.end(d.plain, nil)
 	}
 	for r := d.judged; r != nil; {
 		next, span := r.nextReady, r.span
@@ -103,7 +115,7 @@ func (o *outlet) pass(d *delivery) (violations []Violation) {
 			span, violations = o.applyVerdict(r, span, violations)
 		}
 		if span != nil {
-			o.end(span)
+			o.end(span, nil)
 		}
 		o.metrics.count(r, o.config)
 		r.free()
@@ -162,12 +174,12 @@ func (o *outlet) report(violations []Violation) {
 }
 
 func (c *config) callHandler(v Violation) {
-	defer recoverFrom("the violation handler")
+	defer func() { reportPanic("the violation handler", recover()) }()
 	c.handler(v)
 }
 
 func (c *config) isRemoteEcho(span sdktrace.ReadOnlySpan) bool {
-	defer recoverFrom("the WithRemoteUsage function")
+	defer func() { reportPanic("the WithRemoteUsage function", recover()) }()
 	return c.remoteUsage(span)
 }
 
@@ -192,10 +204,10 @@ func (o *outlet) takeRejections() error {
 	return errors.Join(errs...)
 }
 
-// recoverFrom, when deferred, turns a panic in the application's code into an
+// reportPanic turns a panic in the application's code into an
 // error. Only the runtime's own text is quoted: any other value may hold a prompt.
-func recoverFrom(who string) {
-	switch value := recover().(type) {
+func reportPanic(who string, recovered any) {
+	switch value := recovered.(type) {
 	case nil:
 	case runtime.Error:
 		otel.Handle(fmt.Errorf("genaiguard: %s panicked: %w", who, value))

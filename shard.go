@@ -1,13 +1,10 @@
 package genaiguard
 
 import (
-	"encoding/binary"
 	"slices"
-	"sync"
 	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/genaiguard/genaiguard/internal/list"
 	"github.com/genaiguard/genaiguard/internal/spanfacts"
@@ -29,57 +26,28 @@ const (
 	closed        // it passes spans straight on
 )
 
-// traceKey is a trace id in a form that is passed in registers.
-type traceKey struct{ high, low uint64 }
-
-func traceKeyOf(id trace.TraceID) traceKey {
-	return traceKey{binary.LittleEndian.Uint64(id[:8]), binary.BigEndian.Uint64(id[8:])}
-}
-
-// liveTrace is a trace that a processor follows.
-type liveTrace struct {
-	key traceKey
-	judge
-	link     list.Link[liveTrace]
-	lastUsed uint64 // by limits.clock
-	epoch    time.Time
-	expires  time.Duration // while it is remembered
-	// What the shard's share includes for it.
-	chargedOpen, chargedClosed int32
-}
-
-var tracePool = sync.Pool{New: func() any { return new(liveTrace) }}
-
-// sinceEpoch puts a trace's timestamps on one scale. It uses the monotonic clock
-// where they have it: by the wall clock a child can seem to begin after a parent
-// that it is part of has ended.
-func (t *liveTrace) sinceEpoch(at time.Time) int64 {
-	if t.epoch.IsZero() {
-		t.epoch = at
-	}
-	return int64(at.Sub(t.epoch))
-}
-
 // shard follows some of a processor's traces, under a lock of its own.
 type shard struct {
+	// What every span touches comes first, to share few cache lines.
 	mu           patientMutex
-	phase        phase
-	traces       map[traceKey]*liveTrace
 	latest       *liveTrace // the last one looked up, or nil
+	limits       *limits
 	passing      *passage
 	open, closed share
+	workspace
+	firstPassage passage
+	traces       traceTable
+	phase        phase
+	evicted      bool
 	// A trace is in one of these, least recently used first. Dormant ones were
 	// shrunk, and are older than all active ones. Remembered ones have no open span.
 	active, dormant, remembered list.List[liveTrace]
 
-	workspace
 	processor *Processor
 	held      list.List[heldSpan]
 	draining  []*passage
-	mostSeen  int // traces at once
 	timer     *time.Timer
 	timerDue  time.Duration
-	evicted   bool
 	_         [64]byte // keeps neighbours off its cache lines
 }
 
@@ -90,78 +58,108 @@ func (p *Processor) shardOf(key traceKey) *shard {
 }
 
 func (s *shard) init(p *Processor) {
-	s.processor, s.config, s.passing = p, p.config, new(passage)
+	s.processor, s.config, s.limits, s.passing = p, p.config, &p.limits, &s.firstPassage
+}
+
+// justUsed returns the trace if find has nothing to do for it, or else nil.
+func (s *shard) justUsed(key traceKey) *liveTrace {
+	if t := s.latest; t != nil && t.key == key && t.lastUsed == s.limits.clock.Load() {
+		return t
+	}
+	return nil
 }
 
 // find returns a trace, or nil, and marks it as just used.
 func (s *shard) find(key traceKey) *liveTrace {
-	t := s.latest
-	if t == nil || t.key != key {
-		if t = s.traces[key]; t == nil {
-			return nil
-		}
-		s.latest = t
-	}
-	// Moving a trace touches its neighbours, so it moves only as the clock does.
-	if now := s.processor.limits.clock.Load(); t.lastUsed != now || !s.active.Has(&t.link) {
-		t.lastUsed = now
-		s.active.MoveToBack(&t.link)
+	t := s.traces.get(key)
+	if t != nil {
+		s.use(t)
 	}
 	return t
 }
 
-func (s *shard) add(key traceKey) *liveTrace {
+func (s *shard) use(t *liveTrace) {
+	// Moving a trace touches its neighbours, so it moves only as the clock does.
+	if now := s.limits.clock.Load(); t.lastUsed != now || !s.active.Has(&t.link) {
+		t.lastUsed = now
+		s.active.MoveToBack(&t.link)
+	}
+	s.latest = t
+}
+
+// setAside moves a trace out of the active ones.
+func (s *shard) setAside(t *liveTrace, to *list.List[liveTrace]) {
+	to.MoveToBack(&t.link)
+	s.latest = nil
+}
+
+// findOrAdd returns nil only if the shard is closed.
+func (s *shard) findOrAdd(key traceKey) *liveTrace {
+	t := s.find(key)
+	if t != nil || s.phase == closed {
+		return t
+	}
 	// A reused trace comes with buffers, which is wasteful if it is one of very
 	// many: those have mostly leaked.
 	const manyTraces = 256
-	var t *liveTrace
-	if len(s.traces) < manyTraces {
+	if len(s.traces.older) < manyTraces {
 		t = tracePool.Get().(*liveTrace)
 	} else {
 		t = new(liveTrace)
 	}
-	t.link.Item, t.workspace = t, &s.workspace
-	if s.traces == nil {
-		s.traces = map[traceKey]*liveTrace{}
-	}
-	t.key, t.forgot, t.lastUsed = key, s.evicted, s.processor.limits.clock.Load()
-	s.traces[key], s.latest = t, t
-	s.mostSeen = max(s.mostSeen, len(s.traces))
-	s.active.MoveToBack(&t.link)
+	t.link.Item, t.workspace, t.key, t.forgot = t, &s.workspace, key, s.evicted
+	s.traces.add(t)
+	s.use(t)
 	return t
 }
 
 // drop forgets a trace, which must hold no span.
 func (s *shard) drop(t *liveTrace) {
-	const smallMap = 64
 	t.link.Remove()
 	t.reset(smallBuffer)
 	s.charge(t, false)
-	t.epoch = time.Time{}
-	delete(s.traces, t.key)
-	if len(s.traces) == 0 && s.mostSeen > smallMap {
-		s.traces, s.mostSeen = nil, 0 // a map never shrinks by itself
-	}
-	t.workspace, s.latest = nil, nil
+	s.traces.remove(t)
+	t.epoch, t.workspace, s.latest = time.Time{}, nil, nil
 	tracePool.Put(t)
 }
 
 // begin places a span, and reports whether a limit needs enforcing.
 func (s *shard) begin(key traceKey, id, parentID uint64, kind parentage, role spanfacts.Role) (overLimit bool) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.phase == closed {
-		return false
-	}
-	var parent *node
-	t := s.find(key)
+	t := s.justUsed(key)
 	if t == nil {
-		t = s.add(key)
-	} else if kind != noParent {
-		parent = t.tree.Find(parentID)
+		t = s.findOrAdd(key)
 	}
-	t.begin(id, parent, kind, role)
-	return s.account(t)
+	if t != nil {
+		var parent *node
+		if kind != noParent {
+			parent = t.tree.Find(parentID)
+		}
+		t.begin(id, parent, kind, role)
+		s.chargeOpened(t)
+		overLimit = s.open.isStale(s.limits.step) && s.publish()
+	}
+	s.mu.Unlock()
+	return overLimit
+}
+
+// endQuietly ends a plain span that needs no summary, in a trace that holds no
+// span. That is most spans, and nothing else can leave with them. For any other
+// it does nothing, and returns no passage.
+func (s *shard) endQuietly(key traceKey, id uint64, children int) (p *passage, overLimit bool) {
+	s.mu.Lock()
+	t := s.justUsed(key)
+	if t == nil {
+		t = s.find(key)
+	}
+	if t != nil && !t.holdsSpans() {
+		if n := t.tree.Find(id); n != nil && !n.Data.ended && !n.Data.needsSummary() {
+			t.endPlain(n, children)
+			p, overLimit = s.passing.enter(), s.tidy(t)
+		}
+	}
+	s.mu.Unlock()
+	return p, overLimit
 }
 
 // end judges a span, whose record is nil if it is a plain one. It puts the
@@ -177,7 +175,10 @@ func (s *shard) end(key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *reco
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var n *node
-	t := s.find(key)
+	t := s.justUsed(key)
+	if t == nil {
+		t = s.find(key)
+	}
 	if t != nil {
 		n = t.tree.Find(id)
 	}
@@ -186,8 +187,8 @@ func (s *shard) end(key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *reco
 		return false
 	}
 
-	if r == nil && n.Data.root && n.Data.genAIBeneath {
-		r = newRecord(span) // for its summary
+	if r == nil && n.Data.needsSummary() {
+		r = newRecord(span)
 		r.spanRef, r.sampled = spanRef{id, span.Name()}, span.SpanContext().IsSampled()
 		start = span.StartTime()
 	}
@@ -206,14 +207,20 @@ func (s *shard) end(key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *reco
 		}
 	}
 	s.collect(d)
+	return s.tidy(t) || overLimit
+}
+
+// tidy follows the end of a span, and reports whether a limit needs enforcing.
+func (s *shard) tidy(t *liveTrace) (overLimit bool) {
 	for t.tree.Closed() > maxClosedSpans {
 		t.forgetOldest()
 	}
 	if t.tree.Open() > 0 {
-		return s.account(t) || overLimit
+		s.charge(t, t.hasCreditors())
+	} else {
+		s.retire(t)
 	}
-	s.retire(t)
-	return s.publish() || overLimit
+	return s.isStale() && s.publish()
 }
 
 func (s *shard) endUntracked(t *liveTrace, span sdktrace.ReadOnlySpan, r *record, d *delivery) {
@@ -238,7 +245,7 @@ func (s *shard) retire(t *liveTrace) {
 		return
 	}
 	t.expires = s.now() + s.maxHold
-	s.remembered.MoveToBack(&t.link)
+	s.setAside(t, &s.remembered)
 	s.charge(t, true)
 	s.wakeAt(t.expires)
 }
@@ -270,7 +277,7 @@ func (s *shard) drain(to phase) (d delivery, passages []*passage) {
 	s.phase = max(s.phase, to)
 	s.releaseWhile(&d, releasedByFlush, func(*heldSpan) bool { return true })
 	if to == closed {
-		for _, t := range s.traces {
+		for t := range s.traces.all {
 			s.drop(t)
 		}
 		if s.timer != nil {

@@ -47,7 +47,9 @@ func (x *index[T]) remove(n *Node[T]) {
 	*link, n.chained = n.chained, nil
 }
 
-func (x *index[T]) isCrowded(nodes int32) bool { return int(nodes) > max(len(x.many), 2*len(x.few)) }
+func (x *index[T]) isCrowded(nodes int32) bool {
+	return int(nodes) > 2*len(x.few) && int(nodes) > len(x.many)
+}
 
 func (x *index[T]) grow(nodes int32) {
 	old := *x

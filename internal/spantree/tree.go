@@ -89,13 +89,16 @@ func (t *Tree[T]) Find(id uint64) *Node[T] { return t.index.find(id) }
 func (t *Tree[T]) Add(id uint64, parent *Node[T], via Marks) *Node[T] {
 	n := t.newNode()
 	n.ID, n.via = id, via
-	n.pointUp(parent)
+	if parent != nil {
+		n.up = parent
+		parent.pointers++
+		if above, _ := n.Above(); above != nil {
+			above.pending++
+		}
+	}
 	t.index.add(n)
 	if t.open++; t.index.isCrowded(t.open + t.closed) {
 		t.index.grow(t.open + t.closed)
-	}
-	if above, _ := n.Above(); above != nil {
-		above.pending++
 	}
 	return n
 }
