@@ -20,16 +20,17 @@ type book struct {
 var emptyTally tally
 
 // partOf returns the tally of what the carrier r may have added up. The result
-// is read-only, and may be scratch.
-func (b *book) partOf(r *record, scratch *tally) *tally {
+// is read-only.
+func (b *book) partOf(r *record) *tally {
 	switch {
 	case b == nil, b.onTime.beganAfter(r.end): // an earlier guard may have held r back
 		return &emptyTally
 	case b.late == nil || !b.late.since.isSet() || b.late.beganAfter(r.end):
 		return &b.onTime
 	default:
-		b.addAllTo(scratch)
-		return scratch
+		all := new(tally)
+		b.addAllTo(all)
+		return all
 	}
 }
 

@@ -30,8 +30,7 @@ func (j *judge) decideUsage(n *node, r *record, early bool) {
 	if early && n.Pending() > 0 {
 		j.lendTo(n)
 	}
-	var scratch tally
-	s := situation{beneath: b.book.partOf(r, &scratch), early: early, genAIBeneath: b.genAIBeneath}
+	s := situation{beneath: b.book.partOf(r), early: early, genAIBeneath: b.genAIBeneath}
 	if early {
 		s.genAIOpen = b.genAIOpen > 0
 		s.genAIBeneath = s.genAIBeneath || j.hurried // who knows what has not arrived

@@ -87,6 +87,9 @@ func (t *tally) cross(marks pathMarks) {
 
 // distinct returns own and delegated with each pair of twins counted once.
 func (t *tally) distinct() (own, delegated tokens) {
+	if t.paired.IsZero() {
+		return t.own, t.delegated
+	}
 	amongOwn := t.paired.Min(t.twinned)
 	return t.own.Less(amongOwn), t.delegated.Less(t.paired.Less(amongOwn))
 }

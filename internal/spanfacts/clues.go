@@ -9,11 +9,46 @@ import (
 // clues has, for each meaning, the value under the best-ranked key of a span. So
 // only the values that the span's role calls for are ever read.
 type clues struct {
-	values [meaningCount]*attribute.Value
-	ranks  [meaningCount]uint8
+	values [toolID + 1]*attribute.Value
+	ranks  [toolID + 1]uint8
+	// fromReplies is how many attributes there are from the first that bears on
+	// tool requests.
+	fromReplies int
 }
 
-// lastRank is for a value that is empty or invalid.
+// gather goes over a span's attributes once. What holds for any role goes in f.
+func (c *clues) gather(attrs []attribute.KeyValue, f *Facts) {
+	for i := range attrs {
+		kv := &attrs[i]
+		if !mayBeRead(kv.Key) {
+			continue
+		}
+		switch m, rank := classify(string(kv.Key)); {
+		case m == unread:
+		case m <= guardMark:
+			f.readValue(kv, m, rank, c)
+		case m < toolID:
+			c.offer(m, rank, &kv.Value)
+		default:
+			if c.fromReplies = max(c.fromReplies, len(attrs)-i); m == toolID {
+				c.offerToolID(rank, &kv.Value)
+			}
+		}
+	}
+}
+
+// offerToolID lets any id beat an empty one.
+func (c *clues) offerToolID(rank uint8, v *attribute.Value) {
+	if c.has(toolID) && text(v) == "" {
+		return
+	}
+	if c.text(toolID) == "" {
+		c.values[toolID] = nil
+	}
+	c.offer(toolID, rank, v)
+}
+
+// lastRank is for a value that is invalid.
 const lastRank = 255
 
 // offer reports whether v is the best so far.

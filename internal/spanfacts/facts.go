@@ -62,32 +62,7 @@ func Relevant(attrs []attribute.KeyValue) bool {
 // returns the part of attrs that may hold those.
 func (f *Facts) Read(spanName string, attrs []attribute.KeyValue) (replies []attribute.KeyValue) {
 	var found clues
-	for i := range attrs {
-		kv := &attrs[i]
-		if !mayBeRead(kv.Key) {
-			continue
-		}
-		m, rank := classify(string(kv.Key))
-		if m >= toolID && replies == nil {
-			replies = attrs[i:]
-		}
-		switch m {
-		case inputCount, outputCount, totalCount:
-			f.readCount(kv, m, rank, &found)
-		case cost:
-			f.HasCost = f.HasCost || !isZero(&kv.Value)
-		case guardMark:
-			f.rare().readGuardMark(kv)
-		case toolID:
-			if text(&kv.Value) == "" {
-				rank = lastRank
-			}
-			found.offer(m, rank, &kv.Value)
-		default:
-			found.offer(m, rank, &kv.Value)
-		}
-	}
-
+	found.gather(attrs, f)
 	if f.Usage.In|f.Usage.Out != 0 {
 		f.Usage.Bare = 0
 	}
@@ -107,7 +82,7 @@ func (f *Facts) Read(spanName string, attrs []attribute.KeyValue) (replies []att
 	case Agent:
 		f.Subject = found.text(agentName)
 	}
-	return replies
+	return attrs[len(attrs)-found.fromReplies:]
 }
 
 // ReadRequests follows Read on a model call.
@@ -124,14 +99,19 @@ func (f *Facts) rare() *Rare {
 	return f.Rare
 }
 
-func (f *Facts) readCount(kv *attribute.KeyValue, m meaning, rank uint8, found *clues) {
-	n, valid := ParseCount(&kv.Value)
-	f.NonStandard = f.NonStandard || m != totalCount && kv.Value.Type() == attribute.STRING
+// readValue reads an attribute whose value matters whatever the span's role.
+func (f *Facts) readValue(kv *attribute.KeyValue, m meaning, rank uint8, found *clues) {
+	switch m {
+	case cost:
+		f.HasCost = f.HasCost || !isZero(&kv.Value)
+		return
+	case guardMark:
+		f.rare().readGuardMark(kv)
+		return
+	}
+	n, valid := intCount(&kv.Value)
 	if !valid {
-		if r := f.rare(); r.InvalidKey == "" {
-			r.InvalidKey, r.InvalidValue = string(kv.Key), describe(&kv.Value)
-		}
-		n, rank = 0, lastRank
+		n, rank = f.readOddCount(kv, m, rank)
 	}
 	switch {
 	case !found.offer(m, rank, &kv.Value):
@@ -142,6 +122,18 @@ func (f *Facts) readCount(kv *attribute.KeyValue, m meaning, rank uint8, found *
 	default:
 		f.Usage.Bare = n
 	}
+}
+
+// readOddCount reads a count that is invalid, or is not an integer.
+func (f *Facts) readOddCount(kv *attribute.KeyValue, m meaning, rank uint8) (int64, uint8) {
+	f.NonStandard = f.NonStandard || m != totalCount && kv.Value.Type() == attribute.STRING
+	if n, valid := ParseCount(&kv.Value); valid {
+		return n, rank
+	}
+	if r := f.rare(); r.InvalidKey == "" {
+		r.InvalidKey, r.InvalidValue = string(kv.Key), describe(&kv.Value)
+	}
+	return 0, lastRank
 }
 
 // describe names a value without its text, which could be anything.

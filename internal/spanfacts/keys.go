@@ -45,13 +45,15 @@ type meaning uint8
 const (
 	unread meaning = iota
 
+	// These are read on every span that has them.
 	inputCount
 	outputCount
 	totalCount
+	cost
+	guardMark
+
 	aggregateMark
 	usageDetail // moves with the counts, and is never added to them
-
-	cost
 	operation
 	inferenceKind
 	vercelOperation
@@ -62,7 +64,6 @@ const (
 	toolName
 	toolOrigin
 	errorType
-	guardMark
 
 	// The rest bear on a model call's tool requests.
 	toolID // OpenLIT lists them there
@@ -73,8 +74,6 @@ const (
 	recordedIDs
 	recordedNames
 	finishReason
-
-	meaningCount
 )
 
 // mayBeRead turns most keys away by their first letter, without a call. It runs

@@ -57,12 +57,7 @@ func RoleByName(name string) Role {
 // they show none.
 func RoleSoFar(attrs []attribute.KeyValue, guess Role) Role {
 	var found clues
-	for i := range attrs {
-		if mayBeRead(attrs[i].Key) {
-			m, rank := classify(string(attrs[i].Key))
-			found.offer(m, rank, &attrs[i].Value)
-		}
-	}
+	found.gather(attrs, new(Facts))
 	if role := found.role(""); role != Plain || found.text(operation) != "" {
 		return role
 	}

@@ -43,8 +43,7 @@ func ParseCount(v *attribute.Value) (n int64, valid bool) {
 	var f float64
 	switch v.Type() {
 	case attribute.INT64:
-		n = v.AsInt64()
-		return n, n >= 0 && n <= MaxCount
+		return intCount(v)
 	case attribute.FLOAT64:
 		f = v.AsFloat64()
 	case attribute.STRING:
@@ -56,4 +55,9 @@ func ParseCount(v *attribute.Value) (n int64, valid bool) {
 		return 0, false
 	}
 	return int64(f), f >= 0 && f <= MaxCount && f == math.Trunc(f)
+}
+
+func intCount(v *attribute.Value) (n int64, valid bool) {
+	n = v.AsInt64()
+	return n, uint64(n) <= MaxCount && v.Type() == attribute.INT64
 }
