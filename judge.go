@@ -79,6 +79,15 @@ func parentageOf(parentID uint64, remote bool) parentage {
 	}
 }
 
+func (j *judge) hasBegun() bool { return j.tick > 0 }
+
+func (j *judge) parentNode(parentID uint64, kind parentage) *node {
+	if kind == noParent {
+		return nil
+	}
+	return j.tree.Find(parentID)
+}
+
 // begin places a span. Parent is nil if it is not in the tree.
 func (j *judge) begin(id uint64, parent *node, kind parentage, role spanfacts.Role) *node {
 	stray := parent == nil && kind == localParent
@@ -258,7 +267,7 @@ func (j *judge) shrink() {
 	for j.tree.Closed() > 0 {
 		j.forgetOldest()
 	}
-	if j.tree.DropSpares(); j.calls == nil {
+	if j.tree.Shrink(); j.calls == nil {
 		return
 	}
 	j.calls.spareBook, j.calls.spareBooks = nil, 0

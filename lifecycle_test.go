@@ -263,6 +263,31 @@ func TestACallBeneathAForgottenSpanIsNotCountedTwiceInSilence(t *testing.T) {
 	check(t, "summary", valueOf(out[len(out)-1].Attributes, accountingKey).AsString(), "partial")
 }
 
+func TestPlainSpansBeforeTheFirstCallKeepTheirPlace(t *testing.T) {
+	for noise := range 80 { // well past what a trace puts off
+		for children, want := range []string{"exact", "partial"} {
+			r := newRig(t)
+			ctx, root := r.start(background, "request")
+			ctx, parent := r.start(ctx, "step")
+			dispatched, dispatch := r.start(ctx, "dispatch")
+			for range children {
+				r.provider.Tracer("test").Start(dispatched, "unseen", trace.WithNewRoot())
+			}
+			dispatch.End()
+			for range noise {
+				r.run(ctx, "noise")
+			}
+			r.run(dispatched, "chat c", usage(100, 10)...)
+			parent.SetAttributes(usage(100, 10)...)
+			parent.End()
+			root.End()
+			out := exported(r.sink)
+			check(t, "flagged", flaggedIn(out), flagged{"step": "usage_double_counted"})
+			check(t, "summary", valueOf(out[len(out)-1].Attributes, accountingKey).AsString(), want)
+		}
+	}
+}
+
 func TestANameThatWasAlwaysPlainMayStillBeAnAgent(t *testing.T) {
 	r := newRig(t)
 	for range 1000 {
@@ -488,6 +513,16 @@ func TestFlushAndShutdownWaitForSpansOnTheirWay(t *testing.T) {
 				synctest.Wait()
 				must(t, finish(r.guard, background))
 				check(t, "passed on", r.left(), []string{"chat c", "invoke_agent a"})
+			})
+		})
+		t.Run(name+" waits for a plain span", func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r, open := blockedRig(t)
+				go r.run(background, "query")
+				synctest.Wait()
+				time.AfterFunc(time.Second, open)
+				must(t, finish(r.guard, background))
+				check(t, "passed on", r.left(), []string{"query"})
 			})
 		})
 		t.Run(name+" honours its context", func(t *testing.T) {

@@ -86,10 +86,16 @@ func (s *shard) charge(t *liveTrace, lingers bool) {
 	t.chargedOpen, t.chargedClosed = open, closed
 }
 
-// chargeOpened is charge for a trace that has only opened a span.
-func (s *shard) chargeOpened(t *liveTrace) {
+// chargeStart is charge for a trace that has only opened a span.
+func (s *shard) chargeStart(t *liveTrace) {
 	s.open.count++
 	t.chargedOpen++
+}
+
+// chargeEnd is charge for a trace that has only closed a span.
+func (s *shard) chargeEnd(t *liveTrace) {
+	s.open.count, s.closed.count = s.open.count-1, s.closed.count+1
+	t.chargedOpen, t.chargedClosed = t.chargedOpen-1, t.chargedClosed+1
 }
 
 func (s *shard) isStale() bool {
@@ -112,6 +118,8 @@ func (s *shard) shedIdle() {
 	defer s.mu.Unlock()
 	for s.limits.tooManyClosed() && s.active.First() != s.active.Last() {
 		t := s.active.First()
+		t.catchUp()
+		t.backlog = nil
 		t.shrink()
 		s.charge(t, false)
 		s.setAside(t, &s.dormant)

@@ -193,6 +193,14 @@ func TestMemoryIsBounded(t *testing.T) {
 				r.start(ctx, "chat c", content("note", i, 1024))
 			}
 		}},
+		{"plain traces whose root leaks", 64, func(r *rig) {
+			for range 100_000 {
+				ctx, _ := r.start(background, "request")
+				for range 20 {
+					r.run(ctx, "query")
+				}
+			}
+		}},
 		{"a million unanswered requests under one root", 8, func(r *rig) {
 			ctx, _ := r.start(background, "invoke_agent a")
 			for i := range 1_000_000 {

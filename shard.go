@@ -119,7 +119,7 @@ func (s *shard) drop(t *liveTrace) {
 	t.reset(smallBuffer)
 	s.charge(t, false)
 	s.traces.remove(t)
-	t.epoch, t.workspace, s.latest = time.Time{}, nil, nil
+	t.backlog, t.epoch, t.workspace, s.latest = t.backlog[:0], time.Time{}, nil, nil
 	tracePool.Put(t)
 }
 
@@ -131,12 +131,11 @@ func (s *shard) begin(key traceKey, id, parentID uint64, kind parentage, role sp
 		t = s.findOrAdd(key)
 	}
 	if t != nil {
-		var parent *node
-		if kind != noParent {
-			parent = t.tree.Find(parentID)
+		if role != spanfacts.Plain || !t.putOffStart(id, parentID, kind) {
+			t.catchUp()
+			t.begin(id, t.parentNode(parentID, kind), kind, role)
 		}
-		t.begin(id, parent, kind, role)
-		s.chargeOpened(t)
+		s.chargeStart(t)
 		overLimit = s.open.isStale(s.limits.step) && s.publish()
 	}
 	s.mu.Unlock()
@@ -152,7 +151,14 @@ func (s *shard) endQuietly(key traceKey, id uint64, children int) (p *passage, o
 	if t == nil {
 		t = s.find(key)
 	}
-	if t != nil && !t.holdsSpans() {
+	switch {
+	case t == nil, t.holdsSpans():
+	case t.putOffEnd(id, children):
+		if s.chargeEnd(t); t.chargedOpen == 0 {
+			s.drop(t)
+		}
+		p, overLimit = s.passing.enter(), s.isStale() && s.publish()
+	default:
 		if n := t.tree.Find(id); n != nil && !n.Data.ended && !n.Data.needsSummary() {
 			t.endPlain(n, children)
 			p, overLimit = s.passing.enter(), s.tidy(t)
@@ -180,6 +186,7 @@ func (s *shard) end(key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *reco
 		t = s.find(key)
 	}
 	if t != nil {
+		t.catchUp()
 		n = t.tree.Find(id)
 	}
 	if n == nil || n.Data.ended {

@@ -23,6 +23,7 @@ type liveTrace struct {
 	lastUsed uint64 // by limits.clock
 	// What the shard's share includes for it.
 	chargedOpen, chargedClosed int32
+	backlog                    backlog
 	judge
 	link    list.Link[liveTrace]
 	epoch   time.Time

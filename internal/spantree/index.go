@@ -51,9 +51,13 @@ func (x *index[T]) isCrowded(nodes int32) bool {
 	return int(nodes) > 2*len(x.few) && int(nodes) > len(x.many)
 }
 
-func (x *index[T]) grow(nodes int32) {
+func (x *index[T]) isSparse(nodes int32) bool { return len(x.many) > 8*int(nodes) }
+
+func (x *index[T]) resize(nodes int32) {
 	old := *x
-	*x = index[T]{many: make([]*Node[T], 4*nodes)}
+	if *x = (index[T]{}); x.isCrowded(nodes) {
+		x.many = make([]*Node[T], 4*nodes)
+	}
 	for _, chains := range [][]*Node[T]{old.few[:], old.many} {
 		for _, n := range chains {
 			var oldestFirst *Node[T]

@@ -98,7 +98,7 @@ func (t *Tree[T]) Add(id uint64, parent *Node[T], via Marks) *Node[T] {
 	}
 	t.index.add(n)
 	if t.open++; t.index.isCrowded(t.open + t.closed) {
-		t.index.grow(t.open + t.closed)
+		t.index.resize(t.open + t.closed)
 	}
 	return n
 }
@@ -150,8 +150,13 @@ func (t *Tree[T]) Clear(maxKept int) {
 	t.oldest, t.newest, t.open, t.closed = nil, nil, 0, 0
 }
 
-// DropSpares frees the nodes that t keeps for reuse.
-func (t *Tree[T]) DropSpares() { t.spare, t.spares = nil, 0 }
+// Shrink frees what t keeps for nodes that it no longer has.
+func (t *Tree[T]) Shrink() {
+	t.spare, t.spares = nil, 0
+	if t.index.isSparse(t.open + t.closed) {
+		t.index.resize(t.open + t.closed)
+	}
+}
 
 func (t *Tree[T]) newNode() *Node[T] {
 	n := t.spare

@@ -60,6 +60,9 @@ func TestReusedNodesKeepTheirAncestry(t *testing.T) {
 				}
 				closed = closed[1:]
 			}
+			if id%50 == 0 {
+				tree.Shrink()
+			}
 			if known := slices.Concat(open, closed); len(known) > 0 {
 				m := known[random.IntN(len(known))] // only one, since looking shortens paths
 				above, marks := tree.Find(m.id).Above()
