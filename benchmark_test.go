@@ -45,6 +45,10 @@ func (s *step) run(ctx context.Context, tracer trace.Tracer) {
 	for _, child := range s.children {
 		child.run(ctx, tracer)
 	}
+	s.finish(span)
+}
+
+func (s *step) finish(span trace.Span) {
 	span.SetAttributes(s.end...)
 	for _, event := range s.events {
 		span.AddEvent(event.Name, trace.WithAttributes(event.Attributes...))
@@ -121,12 +125,12 @@ func goalWorkloads() []workload {
 // compare alternates short turns without and with the guard, so that both meet
 // the same machine, and reports the ratio of the time and the extra allocations.
 // Setup returns a function that runs n traces.
-func compare(b *testing.B, opts []genaiguard.Option, setup func(trace.Tracer) func(n int)) {
+func compare(b *testing.B, opts []genaiguard.Option, setup func(trace.TracerProvider) func(n int)) {
 	var runs [2]func(int)
 	for i, processor := range []sdktrace.SpanProcessor{discard{}, genaiguard.New(discard{}, opts...)} {
 		provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(processor))
 		b.Cleanup(func() { _ = provider.Shutdown(context.Background()) })
-		runs[i] = setup(provider.Tracer("bench"))
+		runs[i] = setup(provider)
 		runs[i](turn)
 	}
 	var elapsed, allocations [2]float64
@@ -200,7 +204,7 @@ func BenchmarkGoal(b *testing.B) {
 		for i, w := range goalWorkloads() {
 			b.Run(setting.name+"/"+w.name, func(b *testing.B) {
 				build := func() *step { return goalWorkloads()[i].root }
-				compare(b, nil, func(tracer trace.Tracer) func(int) { return setting.setup(build, tracer) })
+				compare(b, nil, func(p trace.TracerProvider) func(int) { return setting.setup(build, p.Tracer("bench")) })
 			})
 		}
 	}
@@ -292,7 +296,7 @@ func BenchmarkVariants(b *testing.B) {
 		})},
 	} {
 		b.Run(w.name, func(b *testing.B) {
-			compare(b, w.opts, func(tracer trace.Tracer) func(int) { return serially(context.Background(), w.root, tracer) })
+			compare(b, w.opts, func(p trace.TracerProvider) func(int) { return serially(background, w.root, p.Tracer("bench")) })
 		})
 	}
 }

@@ -2,7 +2,6 @@ package genaiguard
 
 import (
 	"slices"
-	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
@@ -126,69 +125,54 @@ func (e Edit) Apply(attrs []attribute.KeyValue) []attribute.KeyValue {
 func (e *change) apply(attrs []attribute.KeyValue) []attribute.KeyValue {
 	var buffer [12]attribute.KeyValue
 	added := e.additions(buffer[:0], attrs)
-	edited := make([]attribute.KeyValue, 0, len(attrs)+len(added))
+	edited := make([]attribute.KeyValue, len(attrs)+len(added))
+	copy(edited, attrs)
+	taken := e.keys.takenIn(attrs, make([]attribute.Key, 0, 16))
+	kept := 0
 	for i := range attrs {
-		kv := &attrs[i]
-		switch to := e.destination(kv); {
-		case to != "":
-			edited = append(edited, attribute.KeyValue{Key: e.vacantKey(to, kv.Key, attrs, edited), Value: kv.Value})
-		case !e.replaces(kv.Key, added):
-			edited = append(edited, *kv)
+		kv := &edited[i]
+		group := spanfacts.GroupOf(string(kv.Key))
+		if e.moves(kv, group) {
+			kv.Key = e.keys.vacant(kv.Key, group, taken)
+			taken = append(taken, kv.Key)
+		} else if e.replaces(kv.Key, group, added) {
+			continue
 		}
+		if kept < i {
+			edited[kept] = *kv
+		}
+		kept++
 	}
-	return append(edited, added...)
+	return append(edited[:kept], added...)
 }
 
-// destination returns the key that kv moves to, or "".
-func (e *change) destination(kv *attribute.KeyValue) attribute.Key {
-	if e.steps&(moveUsage|moveInvalid|moveToolID) == 0 {
-		return ""
-	}
-	moves := false
-	switch spanfacts.GroupOf(string(kv.Key)) {
+func (e *change) moves(kv *attribute.KeyValue, group spanfacts.Group) bool {
+	switch group {
 	case spanfacts.Count:
-		_, valid := spanfacts.ParseCount(&kv.Value)
-		moves = e.steps&moveUsage != 0 || e.steps&moveInvalid != 0 && !valid
-	case spanfacts.UsageDetail:
-		moves = e.steps&moveUsage != 0
-	case spanfacts.Cost:
-		moves = e.steps&moveCost != 0
-	case spanfacts.ToolID:
-		if e.steps&moveToolID != 0 && kv.Value != attribute.StringValue("") {
-			return spanfacts.OriginalToolID
+		if e.steps&(moveUsage|moveInvalid) != moveInvalid {
+			return e.steps&moveUsage != 0
 		}
+		_, valid := spanfacts.ParseCount(&kv.Value)
+		return !valid
+	case spanfacts.UsageDetail:
+		return e.steps&moveUsage != 0
+	case spanfacts.Cost:
+		return e.steps&moveCost != 0
+	case spanfacts.ToolID:
+		return e.steps&moveToolID != 0 && kv.Value != attribute.StringValue("")
+	default:
+		return false
 	}
-	if !moves {
-		return ""
-	}
-	return e.keys.of(kv.Key)
-}
-
-// vacantKey returns want, or a longer key if the application or an earlier guard
-// has a value there.
-func (e *change) vacantKey(want, from attribute.Key, original, edited []attribute.KeyValue) attribute.Key {
-	for longer := from; hasKey(original, want) || hasKey(edited, want); want = longer {
-		longer = attribute.Key(e.keys.prefix) + longer
-	}
-	return want
 }
 
 // replaces reports whether e supersedes the attribute with this key. That is only
 // ever the guard's own, or a count whose value it writes again.
-func (e *change) replaces(key attribute.Key, added []attribute.KeyValue) bool {
-	if e.summary != noSummary && (key == spanfacts.TraceInput || key == spanfacts.TraceOutput) {
-		return true
+func (e *change) replaces(key attribute.Key, group spanfacts.Group, added []attribute.KeyValue) bool {
+	if group != spanfacts.Count && !spanfacts.IsGuardKey(string(key)) {
+		return false
 	}
-	return hasKey(added, key)
-}
-
-func hasKey(attrs []attribute.KeyValue, key attribute.Key) bool {
-	for i := range attrs {
-		if attrs[i].Key == key {
-			return true
-		}
-	}
-	return false
+	return e.summary != noSummary && (key == spanfacts.TraceInput || key == spanfacts.TraceOutput) ||
+		slices.ContainsFunc(added, func(kv attribute.KeyValue) bool { return kv.Key == key })
 }
 
 func (e *change) additions(to, original []attribute.KeyValue) []attribute.KeyValue {
@@ -251,27 +235,4 @@ func violationsValue(flags ruleSet, original []attribute.KeyValue) attribute.Val
 		}
 	}
 	return attribute.StringSliceValue(names)
-}
-
-// movedKeys names the keys that usage moves to. The commonest are built once.
-type movedKeys struct {
-	prefix               string
-	input, output, total attribute.Key
-}
-
-func newMovedKeys(prefix string) movedKeys {
-	key := attribute.Key(prefix)
-	return movedKeys{prefix, key + "input_tokens", key + "output_tokens", key + "total_tokens"}
-}
-
-func (k *movedKeys) of(key attribute.Key) attribute.Key {
-	switch key {
-	case spanfacts.InputTokens:
-		return k.input
-	case spanfacts.OutputTokens:
-		return k.output
-	case spanfacts.TotalTokens:
-		return k.total
-	}
-	return attribute.Key(k.prefix + strings.TrimPrefix(string(key), spanfacts.UsagePrefix))
 }

@@ -33,7 +33,6 @@ const (
 )
 
 const (
-	operationName  = "gen_ai.operation.name"
 	outputMessages = "gen_ai.output.messages"
 	choiceEvent    = "gen_ai.choice"
 	detailsEvent   = "gen_ai.client.inference.operation.details"
@@ -83,127 +82,163 @@ func mayBeRead(key attribute.Key) bool { return key != "" && firstLetters[key[0]
 // firstLetters has the first letter of every key in classify.
 var firstLetters = [256]bool{'a': true, 'e': true, 'g': true, 'l': true, 'm': true, 'o': true}
 
-// classify is the table of keys. Where several give the same fact, the lowest
-// rank wins. A switch is several times faster than a map.
+// classify is the table of keys, by namespace. Where several give the same fact,
+// the lowest rank wins.
+//
+// Short names in a switch are compared without a call, which is several times
+// faster than a map of whole keys.
 func classify(key string) (m meaning, rank uint8) {
-	switch key {
-	case InputTokens:
+	if !strings.HasPrefix(key, "gen_ai.") {
+		return classifyForeign(key)
+	}
+	name := key[len("gen_ai."):]
+	switch name {
+	case "operation.name":
+		return operation, 0
+	case "request.model":
+		return requestModel, 0
+	case "response.model":
+		return responseModel, 0
+	case "response.id":
+		return responseID, 0
+	case "response.finish_reasons":
+		return finishReason, 0
+	case "agent.name":
+		return agentName, 0
+	case "tool.name":
+		return toolName, 0
+	case "tool.call.id":
+		return toolID, 0
+	case "output.messages":
+		return messagesReply, 0
+	}
+	switch {
+	case strings.HasPrefix(name, "usage."):
+		return classifyUsage(name[len("usage."):])
+	case strings.HasPrefix(name, "cost."):
+		return cost, 0
+	case strings.HasPrefix(name, "completion."):
+		return flatReply, 0
+	}
+	return unread, 0
+}
+
+// classifyUsage takes what follows "gen_ai.usage.".
+func classifyUsage(name string) (m meaning, rank uint8) {
+	switch name {
+	case "input_tokens":
 		return inputCount, 0
-	case "gen_ai.usage.prompt_tokens":
-		return inputCount, 1
-	case "llm.token_count.prompt":
-		return inputCount, 2
-	case "llm.usage.prompt_tokens":
-		return inputCount, 3
-	case "ai.usage.inputTokens":
-		return inputCount, 4
-	case "ai.usage.promptTokens":
-		return inputCount, 5
-	case "ai.usage.tokens":
-		return inputCount, 6
-
-	case OutputTokens:
+	case "output_tokens":
 		return outputCount, 0
-	case "gen_ai.usage.completion_tokens":
-		return outputCount, 1
-	case "llm.token_count.completion":
-		return outputCount, 2
-	case "llm.usage.completion_tokens":
-		return outputCount, 3
-	case "ai.usage.outputTokens":
-		return outputCount, 4
-	case "ai.usage.completionTokens":
-		return outputCount, 5
-
-	case TotalTokens:
+	case "total_tokens":
 		return totalCount, 0
-	case "llm.token_count.total":
-		return totalCount, 1
-	case "llm.usage.total_tokens":
-		return totalCount, 2
-	case "ai.usage.totalTokens":
-		return totalCount, 3
-
-	case "gen_ai.usage.is_aggregate":
+	case "prompt_tokens":
+		return inputCount, 1
+	case "completion_tokens":
+		return outputCount, 1
+	case "is_aggregate":
 		return aggregateMark, 0
+	}
+	if strings.HasPrefix(name, "cost") || strings.HasSuffix(name, "_cost") {
+		return cost, 0
+	}
+	return usageDetail, 0
+}
+
+func classifyForeign(key string) (m meaning, rank uint8) {
+	switch {
+	case strings.HasPrefix(key, "ai."):
+		return classifyVercel(key[len("ai."):])
+	case strings.HasPrefix(key, "llm."):
+		return classifyLLM(key[len("llm."):])
+	}
+	switch key {
 	case "langfuse.observation.usage_details", "langsmith.usage_metadata", "mlflow.chat.tokenUsage":
 		return usageDetail, 0
 	case "operation.cost":
 		return cost, 0
-
-	case operationName:
-		return operation, 0
 	case "openinference.span.kind":
 		return inferenceKind, 0
-	case "ai.operationId":
-		return vercelOperation, 0
-	case "gen_ai.request.model", "llm.model_name":
-		return requestModel, rankIfForeign(key)
-	case "gen_ai.response.model":
-		return responseModel, 0
-	case "gen_ai.response.id":
-		return responseID, 0
-	case "gen_ai.agent.name":
-		return agentName, 0
-	case "gen_ai.tool.call.id", "ai.toolCall.id":
-		return toolID, rankIfForeign(key)
-	case "gen_ai.tool.name", "ai.toolCall.name":
-		return toolName, rankIfForeign(key)
-	case "genaiguard.tool_call.origin":
-		return toolOrigin, 0
 	case "error.type":
 		return errorType, 0
-
-	case outputMessages:
-		return messagesReply, 0
-	case "ai.response.toolCalls":
-		return vercelReply, 0
 	case "gcp.vertex.agent.llm_response":
 		return vertexReply, 0
+	case "genaiguard.tool_call.origin":
+		return toolOrigin, 0
 	case IssuedToolIDs:
 		return recordedIDs, 0
 	case IssuedToolNames:
 		return recordedNames, 0
-	case "gen_ai.response.finish_reasons":
-		return finishReason, 0
 	}
-	return classifyByAffix(key), 0
+	if IsGuardKey(key) {
+		return guardMark, 0
+	}
+	return unread, 0
 }
 
-func classifyByAffix(key string) meaning {
-	if rest, ok := strings.CutPrefix(key, "gen_ai."); ok {
-		switch {
-		case strings.HasPrefix(rest, "usage.cost"), strings.HasPrefix(rest, "cost."):
-			return cost
-		case strings.HasPrefix(rest, "usage."):
-			if strings.HasSuffix(rest, "_cost") {
-				return cost
-			}
-			return usageDetail
-		case strings.HasPrefix(rest, "completion."):
-			return flatReply
+// classifyVercel takes what follows "ai.".
+func classifyVercel(name string) (m meaning, rank uint8) {
+	if strings.HasPrefix(name, "usage.") {
+		switch name[len("usage."):] {
+		case "inputTokens":
+			return inputCount, 4
+		case "outputTokens":
+			return outputCount, 4
+		case "totalTokens":
+			return totalCount, 3
+		case "promptTokens":
+			return inputCount, 5
+		case "completionTokens":
+			return outputCount, 5
+		case "tokens":
+			return inputCount, 6
 		}
-		return unread
+		return usageDetail, 0
+	}
+	switch name {
+	case "operationId":
+		return vercelOperation, 0
+	case "toolCall.id":
+		return toolID, 1
+	case "toolCall.name":
+		return toolName, 1
+	case "response.toolCalls":
+		return vercelReply, 0
+	}
+	return unread, 0
+}
+
+// classifyLLM takes what follows "llm.", as in OpenInference and OpenLLMetry.
+func classifyLLM(name string) (m meaning, rank uint8) {
+	switch name {
+	case "token_count.prompt":
+		return inputCount, 2
+	case "token_count.completion":
+		return outputCount, 2
+	case "token_count.total":
+		return totalCount, 1
+	case "usage.prompt_tokens":
+		return inputCount, 3
+	case "usage.completion_tokens":
+		return outputCount, 3
+	case "usage.total_tokens":
+		return totalCount, 2
+	case "model_name":
+		return requestModel, 1
 	}
 	switch {
-	case strings.HasPrefix(key, "llm.token_count."), strings.HasPrefix(key, "llm.usage."), strings.HasPrefix(key, "ai.usage."):
-		return usageDetail
-	case strings.HasPrefix(key, "llm.cost."):
-		return cost
-	case strings.HasPrefix(key, "llm.output_messages."):
-		return flatReply
-	case strings.HasPrefix(key, "genaiguard."):
-		return guardMark
+	case strings.HasPrefix(name, "token_count."), strings.HasPrefix(name, "usage."):
+		return usageDetail, 0
+	case strings.HasPrefix(name, "cost."):
+		return cost, 0
+	case strings.HasPrefix(name, "output_messages."):
+		return flatReply, 0
 	}
-	return unread
+	return unread, 0
 }
 
-func rankIfForeign(key string) uint8 {
-	if strings.HasPrefix(key, "gen_ai.") {
-		return 0
-	}
-	return 1
-}
+// IsGuardKey reports whether key is in the guard's own namespace.
+func IsGuardKey(key string) bool { return strings.HasPrefix(key, "genaiguard.") }
 
 // Reads reports whether the guard reads or moves the attribute with this key.
 func Reads(key string) bool {

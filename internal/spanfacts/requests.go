@@ -43,6 +43,7 @@ func (r *Requests) Detach() {
 // read looks for requests in events, and in replies, which is a part of attrs.
 func (r *Requests) read(attrs, replies []attribute.KeyValue, events []sdktrace.Event) {
 	var ids, names []string
+	var finishReasons *attribute.Value
 	hasIDs := false
 	flat := make([]*attribute.KeyValue, 0, 8)
 	for i := range replies {
@@ -67,14 +68,16 @@ func (r *Requests) read(attrs, replies []attribute.KeyValue, events []sdktrace.E
 			ids, hasIDs = Strings(&kv.Value), true
 		case recordedNames:
 			names = Strings(&kv.Value)
+		case finishReason:
+			finishReasons = &kv.Value
 		}
 	}
 	if len(flat) > 0 {
 		r.readFlat(flat)
 	}
 	r.readEvents(events)
-	if len(r.Calls) == 0 && r.recorded {
-		r.readFinishReasons(attrs)
+	if len(r.Calls) == 0 && r.recorded && finishReasons != nil {
+		r.noteFinishReason(text(finishReasons) + strings.Join(Strings(finishReasons), " "))
 	}
 	if r.recorded && isTruncated(attrs) {
 		*r = Requests{} // rewritten content is no evidence either way
@@ -131,15 +134,6 @@ func (r *Requests) readReply(v *attribute.Value, shape shape) {
 
 func (r *Requests) noteFinishReason(reason string) {
 	r.wantsTools = r.wantsTools || mentionsTool(reason)
-}
-
-func (r *Requests) readFinishReasons(attrs []attribute.KeyValue) {
-	for i := range attrs {
-		kv := &attrs[i]
-		if m, _ := classify(string(kv.Key)); m == finishReason {
-			r.noteFinishReason(text(&kv.Value) + strings.Join(Strings(&kv.Value), " "))
-		}
-	}
 }
 
 func (r *Requests) readEvents(events []sdktrace.Event) {
