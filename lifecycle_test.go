@@ -303,6 +303,58 @@ func TestANameThatWasAlwaysPlainMayStillBeAnAgent(t *testing.T) {
 	}
 }
 
+func TestANameThatWasAlwaysAModelCallMayStillBePlain(t *testing.T) {
+	r := newRig(t)
+	for range 1000 {
+		r.run(background, "POST", append(usage(1, 1), operation("chat"))...)
+	}
+	r.run(background, "POST")
+	r.sink.Reset()
+	ctx, parent := r.start(background, "invoke_agent a", usage(100, 10)...)
+	_, request := r.start(ctx, "POST")
+	parent.End()
+	must(t, r.provider.ForceFlush(background))
+	request.End()
+	check(t, "flagged", flaggedIn(exported(r.sink)), nil)
+}
+
+func TestNamesThatComeOnceLeaveRoomForSteadyOnes(t *testing.T) {
+	spy := &attributeSpy{Processor: genaiguard.New(nil)}
+	tracer := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spy)).Tracer("test")
+	run := func(name string) {
+		_, span := tracer.Start(background, name, trace.WithAttributes(operation("chat")))
+		span.End()
+	}
+	for i := range 50_000 {
+		run(fmt.Sprint("once_", i))
+	}
+	for range 1000 {
+		run("steady")
+	}
+	spy.reads = 0
+	run("steady")
+	check(t, "reads of a live span's attributes", spy.reads, 0)
+}
+
+type attributeSpy struct {
+	*genaiguard.Processor
+	reads int
+}
+
+func (s *attributeSpy) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
+	s.Processor.OnStart(ctx, spiedSpan{span, s})
+}
+
+type spiedSpan struct {
+	sdktrace.ReadWriteSpan
+	spy *attributeSpy
+}
+
+func (s spiedSpan) Attributes() []attribute.KeyValue {
+	s.spy.reads++
+	return s.ReadWriteSpan.Attributes()
+}
+
 func TestRecordToolCalls(t *testing.T) {
 	r := newRig(t, flagUnverified)
 	ctx, root := r.start(background, "invoke_agent a")

@@ -12,15 +12,13 @@ import (
 // roleHints guesses the role of a span that has just begun.
 //
 // Reading a live span's attributes makes the SDK go over them twice, which costs
-// more than the rest of the guard. So it learns the names that always tell the
-// role, or that there is none, and stops looking at those. A miss only makes a
-// span one whose attributes come late, which the judge allows for, and the name
-// is never trusted again.
+// more than the rest of the guard. So it learns the names that always have one
+// role, and stops looking at those. A miss only makes a span one whose attributes
+// come late, which the judge allows for, and the name is never trusted again.
 type roleHints struct {
 	seed maphash.Seed
-	// A slot belongs for good to the first name that takes it, so steady traffic
-	// only reads. It has the top of the name's hash, the role that the name tells,
-	// and how often that was right.
+	// A slot has the top of a name's hash, its role, and how often that was right.
+	// Once the name is trusted or distrusted it stays, so steady traffic only reads.
 	slots [2048]atomic.Uint64
 }
 
@@ -48,9 +46,16 @@ func (h *roleHints) guess(span sdktrace.ReadWriteSpan) spanfacts.Role {
 	}
 	byName := spanfacts.RoleByName(name)
 	role := spanfacts.RoleSoFar(span.Attributes(), byName)
+	// Nothing waits for a tool or an agent to prove a model call, so only the name
+	// itself may vouch for those.
+	learnable := role == byName || role == spanfacts.Model
 	switch count := state & countMask; {
-	case state != 0 && state&ownerMask != owner, count == distrusted:
-	case role == byName:
+	case count > 0 && state&ownerMask != owner:
+		if count < trustedCount { // names that come once must not fill the table
+			slot.CompareAndSwap(state, state-1)
+		}
+	case count == distrusted:
+	case learnable && (count == 0 || role == spanfacts.Role(state>>roleShift)):
 		slot.CompareAndSwap(state, owner|uint64(role)<<roleShift|(count+1))
 	default:
 		slot.Store(owner | distrusted)

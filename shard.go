@@ -159,7 +159,7 @@ func (s *shard) endQuietly(key traceKey, id uint64, children int) (p *passage, o
 		}
 		p, overLimit = s.passing.enter(), s.isStale() && s.publish()
 	default:
-		if n := t.tree.Find(id); n != nil && !n.Data.ended && !n.Data.needsSummary() {
+		if n := t.tree.Find(id); n != nil && !n.Data.ended && n.Data.role == spanfacts.Plain && !n.Data.needsSummary() {
 			t.endPlain(n, children)
 			p, overLimit = s.passing.enter(), s.tidy(t)
 		}
@@ -199,13 +199,13 @@ func (s *shard) end(key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *reco
 		r.spanRef, r.sampled = spanRef{id, span.Name()}, span.SpanContext().IsSampled()
 		start = span.StartTime()
 	}
+	if r == nil && n.Data.role != spanfacts.Plain || r != nil && r.Role != n.Data.role {
+		s.processor.hints.noteMiss(span.Name())
+	}
 	if r == nil {
 		t.endPlain(n, children)
 		d.plain = span
 	} else {
-		if r.Role != n.Data.role {
-			s.processor.hints.noteMiss(r.name)
-		}
 		if r.start.nanos = t.sinceEpoch(start); r.isCarrier() {
 			r.end.nanos = t.sinceEpoch(end)
 		}
