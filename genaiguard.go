@@ -18,12 +18,12 @@ import (
 // Processor is a span processor that judges each span by its place in its trace,
 // and hands it to the processor that it wraps.
 type Processor struct {
+	shards  [shardCount]shard // first, so that each begins on a cache line
 	config  *config
 	metrics *metrics
 	outlet  outlet
 	limits  limits
 	hints   roleHints
-	shards  [shardCount]shard
 
 	created       time.Time
 	shuttingDown  atomic.Bool

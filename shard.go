@@ -31,12 +31,14 @@ type shard struct {
 	// What every span touches comes first, to share few cache lines.
 	mu           patientMutex
 	latest       *liveTrace // the last one looked up, or nil
+	latestKey    traceKey
 	limits       *limits
 	passing      *passage
 	open, closed share
 	workspace
 	firstPassage passage
 	traces       traceTable
+	held         list.List[heldSpan]
 	phase        phase
 	evicted      bool
 	// A trace is in one of these, least recently used first. Dormant ones were
@@ -44,11 +46,10 @@ type shard struct {
 	active, dormant, remembered list.List[liveTrace]
 
 	processor *Processor
-	held      list.List[heldSpan]
 	draining  []*passage
 	timer     *time.Timer
 	timerDue  time.Duration
-	_         [64]byte // keeps neighbours off its cache lines
+	_         [32]byte // keeps neighbours off its cache lines
 }
 
 func (p *Processor) shardOf(key traceKey) *shard {
@@ -63,7 +64,7 @@ func (s *shard) init(p *Processor) {
 
 // justUsed returns the trace if find has nothing to do for it, or else nil.
 func (s *shard) justUsed(key traceKey) *liveTrace {
-	if t := s.latest; t != nil && t.key == key && t.lastUsed == s.limits.clock.Load() {
+	if t := s.latest; s.latestKey == key && t != nil && t.lastUsed == s.limits.clock.Load() {
 		return t
 	}
 	return nil
@@ -84,7 +85,7 @@ func (s *shard) use(t *liveTrace) {
 		t.lastUsed = now
 		s.active.MoveToBack(&t.link)
 	}
-	s.latest = t
+	s.latest, s.latestKey = t, t.key
 }
 
 // setAside moves a trace out of the active ones.

@@ -47,13 +47,14 @@ func (t *liveTrace) sinceEpoch(at time.Time) int64 {
 // traceTable finds a shard's traces by key. Most are over before their shard gets
 // another, so the newest stays out of the map.
 type traceTable struct {
-	newest   *liveTrace
-	older    map[traceKey]*liveTrace
-	mostSeen int // in older at once
+	newest    *liveTrace
+	newestKey traceKey // saves touching that trace
+	older     map[traceKey]*liveTrace
+	mostSeen  int // in older at once
 }
 
 func (x *traceTable) get(key traceKey) *liveTrace {
-	if x.newest != nil && x.newest.key == key {
+	if x.newestKey == key && x.newest != nil {
 		return x.newest
 	}
 	return x.older[key]
@@ -64,10 +65,10 @@ func (x *traceTable) add(t *liveTrace) {
 		if x.older == nil {
 			x.older = map[traceKey]*liveTrace{}
 		}
-		x.older[x.newest.key] = x.newest
+		x.older[x.newestKey] = x.newest
 		x.mostSeen = max(x.mostSeen, len(x.older))
 	}
-	x.newest = t
+	x.newest, x.newestKey = t, t.key
 }
 
 func (x *traceTable) remove(t *liveTrace) {

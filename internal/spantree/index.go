@@ -48,15 +48,15 @@ func (x *index[T]) remove(n *Node[T]) {
 }
 
 func (x *index[T]) isCrowded(nodes int32) bool {
-	return int(nodes) > 2*len(x.few) && int(nodes) > len(x.many)
+	return int(nodes) > 2*len(x.few) && 2*int(nodes) > len(x.many)
 }
 
-func (x *index[T]) isSparse(nodes int32) bool { return len(x.many) > 8*int(nodes) }
+func (x *index[T]) isSparse(nodes int32) bool { return len(x.many) > 12*int(nodes) }
 
 func (x *index[T]) resize(nodes int32) {
 	old := *x
 	if *x = (index[T]{}); x.isCrowded(nodes) {
-		x.many = make([]*Node[T], 4*nodes)
+		x.many = make([]*Node[T], 6*nodes)
 	}
 	for _, chains := range [][]*Node[T]{old.few[:], old.many} {
 		for _, n := range chains {
