@@ -125,9 +125,9 @@ func goalWorkloads() []workload {
 // compare alternates short turns without and with the guard, so that both meet
 // the same machine, and reports the ratio of the time and the extra allocations.
 // Setup returns a function that runs n traces.
-func compare(b *testing.B, opts []genaiguard.Option, setup func(trace.TracerProvider) func(n int)) {
+func compare(b *testing.B, guard sdktrace.SpanProcessor, setup func(trace.TracerProvider) func(n int)) {
 	var runs [2]func(int)
-	for i, processor := range []sdktrace.SpanProcessor{discard{}, genaiguard.New(discard{}, opts...)} {
+	for i, processor := range []sdktrace.SpanProcessor{discard{}, guard} {
 		provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(processor))
 		b.Cleanup(func() { _ = provider.Shutdown(context.Background()) })
 		runs[i] = setup(provider)
@@ -204,7 +204,7 @@ func BenchmarkGoal(b *testing.B) {
 		for i, w := range goalWorkloads() {
 			b.Run(setting.name+"/"+w.name, func(b *testing.B) {
 				build := func() *step { return goalWorkloads()[i].root }
-				compare(b, nil, func(p trace.TracerProvider) func(int) { return setting.setup(build, p.Tracer("bench")) })
+				compare(b, genaiguard.New(discard{}), func(p trace.TracerProvider) func(int) { return setting.setup(build, p.Tracer("bench")) })
 			})
 		}
 	}
@@ -296,7 +296,7 @@ func BenchmarkVariants(b *testing.B) {
 		})},
 	} {
 		b.Run(w.name, func(b *testing.B) {
-			compare(b, w.opts, func(p trace.TracerProvider) func(int) { return serially(background, w.root, p.Tracer("bench")) })
+			compare(b, genaiguard.New(discard{}, w.opts...), func(p trace.TracerProvider) func(int) { return serially(background, w.root, p.Tracer("bench")) })
 		})
 	}
 }

@@ -83,7 +83,7 @@ func BenchmarkRecordings(b *testing.B) {
 	byFramework := recordingsByFramework(b)
 	for _, framework := range slices.Sorted(maps.Keys(byFramework)) {
 		b.Run(framework, func(b *testing.B) {
-			compare(b, nil, func(provider trace.TracerProvider) func(int) { return inTurn(byFramework[framework], provider) })
+			compare(b, genaiguard.New(discard{}), func(provider trace.TracerProvider) func(int) { return inTurn(byFramework[framework], provider) })
 		})
 	}
 }
