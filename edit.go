@@ -149,11 +149,8 @@ func (e *change) apply(attrs []attribute.KeyValue) []attribute.KeyValue {
 func (e *change) moves(kv *attribute.KeyValue, group spanfacts.Group) bool {
 	switch group {
 	case spanfacts.Count:
-		if e.steps&(moveUsage|moveInvalid) != moveInvalid {
-			return e.steps&moveUsage != 0
-		}
 		_, valid := spanfacts.ParseCount(&kv.Value)
-		return !valid
+		return e.steps&moveUsage != 0 || e.steps&moveInvalid != 0 && !valid
 	case spanfacts.UsageDetail:
 		return e.steps&moveUsage != 0
 	case spanfacts.Cost:

@@ -20,6 +20,7 @@ type passage struct {
 	// left counts up. Sealing takes entered from it, so that the last to leave finds zero.
 	left atomic.Int64
 	over chan struct{}
+	_    [40]byte // keeps other shards' passages off its cache line
 }
 
 func (p *passage) enter() *passage {

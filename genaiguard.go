@@ -71,13 +71,20 @@ func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) {
 		r.id, r.sampled = id, self.IsSampled()
 		r.remoteEcho = p.config.remoteUsage != nil && r.isCarrier() && p.config.isRemoteEcho(span)
 		p.end(s, key, id, span, r)
-	} else if passage, overLimit := s.endQuietly(key, id, span.ChildSpanCount()); passage == nil {
+		return
+	}
+	passage, overLimit := s.endQuietly(key, id, span.ChildSpanCount())
+	if passage == nil {
 		p.end(s, key, id, span, nil)
-	} else if p.outlet.end(span, passage); overLimit {
+		return
+	}
+	if p.outlet.end(span, passage); overLimit {
 		p.enforceLimits(s)
 	}
 }
 
+// end passes on the spans that are ready once this one has ended. The record is
+// nil for a plain span.
 func (p *Processor) end(s *shard, key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *record) {
 	var d delivery
 	overLimit := s.end(key, id, span, r, &d)

@@ -53,7 +53,7 @@ func (o *outlet) start(ctx context.Context, span sdktrace.ReadWriteSpan) {
 	if o.next == nil {
 		return
 	}
-	returned := false
+	returned := false // spares the usual span a call of recover
 	defer func() {
 		if !returned {
 			reportPanic("the next processor's OnStart", recover())
@@ -204,8 +204,8 @@ func (o *outlet) takeRejections() error {
 	return errors.Join(errs...)
 }
 
-// reportPanic turns a panic in the application's code into an
-// error. Only the runtime's own text is quoted: any other value may hold a prompt.
+// reportPanic turns a panic in the application's code into an error. Only the
+// runtime's own text is quoted: any other value may hold a prompt.
 func reportPanic(who string, recovered any) {
 	switch value := recovered.(type) {
 	case nil:

@@ -46,8 +46,8 @@ func (h *roleHints) guess(span sdktrace.ReadWriteSpan) spanfacts.Role {
 	}
 	byName := spanfacts.RoleByName(name)
 	role := spanfacts.RoleSoFar(span.Attributes(), byName)
-	// Nothing waits for a tool or an agent to prove a model call, so only the name
-	// itself may vouch for those.
+	// A model call mistaken for a tool or an agent would not be waited for, so those
+	// roles are learned only where the name says so too.
 	learnable := role == byName || role == spanfacts.Model
 	switch count := state & countMask; {
 	case count > 0 && state&ownerMask != owner:

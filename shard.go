@@ -36,20 +36,20 @@ type shard struct {
 	passing      *passage
 	open, closed share
 	workspace
-	firstPassage passage
-	traces       traceTable
-	held         list.List[heldSpan]
-	phase        phase
-	evicted      bool
+	traces  traceTable
+	held    list.List[heldSpan]
+	phase   phase
+	evicted bool
 	// A trace is in one of these, least recently used first. Dormant ones were
 	// shrunk, and are older than all active ones. Remembered ones have no open span.
 	active, dormant, remembered list.List[liveTrace]
+	firstPassage                passage
 
 	processor *Processor
 	draining  []*passage
 	timer     *time.Timer
 	timerDue  time.Duration
-	_         [32]byte // keeps neighbours off its cache lines
+	_         [56]byte // fills its last cache line
 }
 
 func (p *Processor) shardOf(key traceKey) *shard {
@@ -60,68 +60,6 @@ func (p *Processor) shardOf(key traceKey) *shard {
 
 func (s *shard) init(p *Processor) {
 	s.processor, s.config, s.limits, s.passing = p, p.config, &p.limits, &s.firstPassage
-}
-
-// justUsed returns the trace if find has nothing to do for it, or else nil.
-func (s *shard) justUsed(key traceKey) *liveTrace {
-	if t := s.latest; s.latestKey == key && t != nil && t.lastUsed == s.limits.clock.Load() {
-		return t
-	}
-	return nil
-}
-
-// find returns a trace, or nil, and marks it as just used.
-func (s *shard) find(key traceKey) *liveTrace {
-	t := s.traces.get(key)
-	if t != nil {
-		s.use(t)
-	}
-	return t
-}
-
-func (s *shard) use(t *liveTrace) {
-	// Moving a trace touches its neighbours, so it moves only as the clock does.
-	if now := s.limits.clock.Load(); t.lastUsed != now || !s.active.Has(&t.link) {
-		t.lastUsed = now
-		s.active.MoveToBack(&t.link)
-	}
-	s.latest, s.latestKey = t, t.key
-}
-
-// setAside moves a trace out of the active ones.
-func (s *shard) setAside(t *liveTrace, to *list.List[liveTrace]) {
-	to.MoveToBack(&t.link)
-	s.latest = nil
-}
-
-// findOrAdd returns nil only if the shard is closed.
-func (s *shard) findOrAdd(key traceKey) *liveTrace {
-	t := s.find(key)
-	if t != nil || s.phase == closed {
-		return t
-	}
-	// A reused trace comes with buffers, which is wasteful if it is one of very
-	// many: those have mostly leaked.
-	const manyTraces = 256
-	if len(s.traces.older) < manyTraces {
-		t = tracePool.Get().(*liveTrace)
-	} else {
-		t = new(liveTrace)
-	}
-	t.link.Item, t.workspace, t.key, t.forgot = t, &s.workspace, key, s.evicted
-	s.traces.add(t)
-	s.use(t)
-	return t
-}
-
-// drop forgets a trace, which must hold no span.
-func (s *shard) drop(t *liveTrace) {
-	t.link.Remove()
-	t.reset(smallBuffer)
-	s.charge(t, false)
-	s.traces.remove(t)
-	t.backlog, t.epoch, t.workspace, s.latest = t.backlog[:0], time.Time{}, nil, nil
-	tracePool.Put(t)
 }
 
 // begin places a span, and reports whether a limit needs enforcing.
@@ -143,9 +81,9 @@ func (s *shard) begin(key traceKey, id, parentID uint64, kind parentage, role sp
 	return overLimit
 }
 
-// endQuietly ends a plain span that needs no summary, in a trace that holds no
-// span. That is most spans, and nothing else can leave with them. For any other
-// it does nothing, and returns no passage.
+// endQuietly is end for most plain spans: they were known to be plain, need no
+// summary, and have no held span in their trace. For any other it does nothing,
+// and returns no passage.
 func (s *shard) endQuietly(key traceKey, id uint64, children int) (p *passage, overLimit bool) {
 	s.mu.Lock()
 	t := s.justUsed(key)

@@ -91,3 +91,66 @@ func (x *traceTable) all(yield func(*liveTrace) bool) {
 		}
 	}
 }
+
+// justUsed returns the trace if find has nothing to do for it, or else nil.
+func (s *shard) justUsed(key traceKey) *liveTrace {
+	if t := s.latest; s.latestKey == key && t != nil && t.lastUsed == s.limits.clock.Load() {
+		return t
+	}
+	return nil
+}
+
+// find returns a trace, or nil, and marks it as just used.
+func (s *shard) find(key traceKey) *liveTrace {
+	t := s.traces.get(key)
+	if t != nil {
+		s.use(t)
+	}
+	return t
+}
+
+func (s *shard) use(t *liveTrace) {
+	// Moving a trace touches its neighbours, so it moves only as the clock does.
+	if now := s.limits.clock.Load(); t.lastUsed != now || !s.active.Has(&t.link) {
+		t.lastUsed = now
+		s.active.MoveToBack(&t.link)
+	}
+	s.latest, s.latestKey = t, t.key
+}
+
+// setAside moves a trace out of the active ones.
+func (s *shard) setAside(t *liveTrace, to *list.List[liveTrace]) {
+	to.MoveToBack(&t.link)
+	s.latest = nil
+}
+
+// findOrAdd returns nil only if the shard is closed.
+func (s *shard) findOrAdd(key traceKey) *liveTrace {
+	t := s.find(key)
+	if t != nil || s.phase == closed {
+		return t
+	}
+	// A reused trace comes with buffers, which is wasteful if it is one of very
+	// many: those have mostly leaked.
+	const manyTraces = 256
+	if len(s.traces.older) < manyTraces {
+		t = tracePool.Get().(*liveTrace)
+	} else {
+		t = new(liveTrace)
+	}
+	t.link.Item, t.workspace, t.key, t.forgot = t, &s.workspace, key, s.evicted
+	s.traces.add(t)
+	s.use(t)
+	return t
+}
+
+// drop forgets a trace, which must hold no span.
+func (s *shard) drop(t *liveTrace) {
+	t.link.Remove()
+	t.reset(smallBuffer)
+	s.charge(t, false)
+	s.traces.remove(t)
+	t.backlog = emptiedUpTo(t.backlog, maxBacklog)
+	t.epoch, t.workspace, s.latest = time.Time{}, nil, nil
+	tracePool.Put(t)
+}
