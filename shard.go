@@ -53,9 +53,10 @@ type shard struct {
 }
 
 func (p *Processor) shardOf(key traceKey) *shard {
-	// Not every generator makes ids at random, so mix all their bits.
+	// Not every generator makes ids at random, so mix all their bits. The halves
+	// are mixed one after the other, since equal ones would cancel.
 	const goldenRatio = 0x9e3779b97f4a7c15
-	return &p.shards[(key.high^key.low)*goldenRatio>>(64-shardBits)]
+	return &p.shards[(key.high*goldenRatio+key.low)*goldenRatio>>(64-shardBits)]
 }
 
 func (s *shard) init(p *Processor) {
