@@ -46,6 +46,13 @@ func (t *liveTrace) catchUp() {
 	}
 }
 
+// shrink is the judge's, with the backlog given up too.
+func (t *liveTrace) shrink() {
+	t.catchUp()
+	t.backlog = nil
+	t.judge.shrink()
+}
+
 func (t *liveTrace) tellBacklog() {
 	for _, e := range t.backlog {
 		if e.isEnd {

@@ -65,17 +65,17 @@ func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
 func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) {
 	self := span.SpanContext()
 	key, id := traceKeyOf(self.TraceID()), spanKey(self.SpanID())
-	s, attrs := p.shardOf(key), span.Attributes()
+	s, attrs, children := p.shardOf(key), span.Attributes(), span.ChildSpanCount()
 	if spanfacts.Relevant(attrs) {
 		r := read(span, attrs)
 		r.id, r.sampled = id, self.IsSampled()
 		r.remoteEcho = p.config.remoteUsage != nil && r.isCarrier() && p.config.isRemoteEcho(span)
-		p.end(s, key, id, span, r)
+		p.end(s, key, id, children, span, r)
 		return
 	}
-	passage, overLimit := s.endQuietly(key, id, span.ChildSpanCount())
+	passage, overLimit := s.endQuietly(key, id, children)
 	if passage == nil {
-		p.end(s, key, id, span, nil)
+		p.end(s, key, id, children, span, nil)
 		return
 	}
 	if p.outlet.end(span, passage); overLimit {
@@ -85,9 +85,9 @@ func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) {
 
 // end passes on the spans that are ready once this one has ended. The record is
 // nil for a plain span.
-func (p *Processor) end(s *shard, key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *record) {
+func (p *Processor) end(s *shard, key traceKey, id uint64, children int, span sdktrace.ReadOnlySpan, r *record) {
 	var d delivery
-	overLimit := s.end(key, id, span, r, &d)
+	overLimit := s.end(key, id, children, span, r, &d)
 	if p.outlet.deliver(&d); overLimit {
 		p.enforceLimits(s)
 	}

@@ -118,8 +118,6 @@ func (s *shard) shedIdle() {
 	defer s.mu.Unlock()
 	for s.limits.tooManyClosed() && s.active.First() != s.active.Last() {
 		t := s.active.First()
-		t.catchUp()
-		t.backlog = nil
 		t.shrink()
 		s.charge(t, false)
 		s.setAside(t, &s.dormant)

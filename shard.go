@@ -110,8 +110,7 @@ func (s *shard) endQuietly(key traceKey, id uint64, children int) (p *passage, o
 
 // end judges a span, whose record is nil if it is a plain one. It puts the
 // spans that are ready to leave in d, and reports whether a limit needs enforcing.
-func (s *shard) end(key traceKey, id uint64, span sdktrace.ReadOnlySpan, r *record, d *delivery) (overLimit bool) {
-	children := span.ChildSpanCount()
+func (s *shard) end(key traceKey, id uint64, children int, span sdktrace.ReadOnlySpan, r *record, d *delivery) (overLimit bool) {
 	var start, end time.Time
 	if r != nil {
 		if start = span.StartTime(); r.isCarrier() {
