@@ -207,3 +207,10 @@ func (a *Auditor) release(p *replay) {
 		a.replays.Put(p)
 	}
 }
+
+// ReadsAttribute reports whether the rules read or move the attribute with this
+// key. A reader of traces may drop the others before it calls [Trace.Add].
+func (a *Auditor) ReadsAttribute(key string) bool { return spanfacts.Reads(key) }
+
+// ReadsEvent reports whether the rules read span events with this name.
+func (a *Auditor) ReadsEvent(name string) bool { return spanfacts.ReadsEvent(name) }

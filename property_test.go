@@ -15,7 +15,7 @@ import (
 
 	"github.com/genaiguard/genaiguard"
 	"github.com/genaiguard/genaiguard/internal/recorded"
-	"github.com/genaiguard/genaiguard/internal/render"
+	"github.com/genaiguard/genaiguard/render"
 )
 
 var propertyRuns = flag.Uint64("runs", 400, "agent runs that the property tests generate")

@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/genaiguard/genaiguard"
-	"github.com/genaiguard/genaiguard/internal/render"
+	"github.com/genaiguard/genaiguard/render"
 )
 
 // maxShown limits each list in a failure: of traces, violations and span names.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/genaiguard/genaiguard"
 	"github.com/genaiguard/genaiguard/cmd/genaiguard/internal/tracefile"
-	"github.com/genaiguard/genaiguard/internal/render"
+	"github.com/genaiguard/genaiguard/render"
 )
 
 const fixHelp = `Usage: genaiguard fix [flags] [FILE|DIR|-]...

@@ -16,7 +16,6 @@ import (
 	"github.com/genaiguard/genaiguard"
 	"github.com/genaiguard/genaiguard/cmd/genaiguard/internal/tracefile"
 	"github.com/genaiguard/genaiguard/collector/genaiguardprocessor/pdataspan"
-	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
 
 // gather reads all the inputs, as any of them may hold part of any trace, and keeps no content.
@@ -27,7 +26,7 @@ func gather(ctx context.Context, auditor *genaiguard.Auditor, inputs []*input, c
 		byID      = map[trace.TraceID]*genaiguard.Trace{}
 		ordered   []*genaiguard.Trace
 	)
-	keep := tracefile.Filter{Attribute: spanfacts.Reads, Event: spanfacts.ReadsEvent}
+	keep := tracefile.Filter{Attribute: auditor.ReadsAttribute, Event: auditor.ReadsEvent}
 	skipped, err := readAll(ctx, inputs, keep, newProgress(c.err, "read", inputs), func(document ptrace.Traces) error {
 		for scope, from := range tracefile.Spans(document) {
 			span := converter.Span(from, scope)

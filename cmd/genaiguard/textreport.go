@@ -7,7 +7,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/genaiguard/genaiguard"
-	"github.com/genaiguard/genaiguard/internal/render"
+	"github.com/genaiguard/genaiguard/render"
 )
 
 // maxSourceRows keeps the answer on the screen. The JSON report has every row.

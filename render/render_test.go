@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/genaiguard/genaiguard"
-	"github.com/genaiguard/genaiguard/internal/render"
+	"github.com/genaiguard/genaiguard/render"
 )
 
 func TestTree(t *testing.T) {
