@@ -1,7 +1,9 @@
 package genaiguard
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
@@ -19,89 +21,6 @@ type Edit struct {
 	change *change // nil if there is none
 }
 
-// change is what an edit does to a span's attributes.
-type change struct {
-	steps       steps
-	summary     summary
-	flags       ruleSet
-	keys        *movedKeys
-	duplicateOf uint64
-	keepBare    int64
-
-	keep, excess, credited, total Usage
-}
-
-type steps uint8
-
-const (
-	moveUsage steps = 1 << iota
-	moveCost
-	moveInvalid
-	moveToolID
-	writeCounts
-	writeOwn
-)
-
-// needsEdit is a quick test that is false for nearly every span.
-func (r *record) needsEdit(c *config) bool {
-	return r.reportedRules(c) != 0 || r.summary != noSummary || r.NonStandard || r.vouched
-}
-
-func (r *record) reportedRules(c *config) ruleSet { return r.broken &^ c.rulesBy[Ignore] }
-
-func (r *record) isRejected(c *config) bool { return r.broken&c.rulesBy[Reject] != 0 }
-
-func (r *record) edit(c *config, traceID trace.TraceID) Edit {
-	e := Edit{TraceID: traceID, SpanID: spanID(r.id), Reject: r.isRejected(c)}
-	if r.needsEdit(c) {
-		if found := r.change(c); !found.isEmpty() {
-			e.change = new(change)
-			*e.change = found
-		}
-	}
-	return e
-}
-
-// change turns a verdict into steps, by the action of each rule.
-func (r *record) change(c *config) change {
-	if !r.sampled {
-		return change{}
-	}
-	e := change{keys: &c.keys, flags: r.reportedRules(c)}
-	e.summary, e.total, e.keep = r.summary, r.total, usageOf(r.Usage)
-	if e.flags.has(UsageAmbiguous) {
-		e.excess = usageOf(r.excess)
-	}
-
-	repairs := r.broken & c.rulesBy[Strip]
-	if repairs&collisionRules != 0 && r.keep != r.Usage {
-		e.steps |= moveUsage
-		e.keep, e.credited, e.duplicateOf = usageOf(r.keep), usageOf(r.credited), r.duplicateOf
-		if e.keepBare = r.keep.Bare; r.movesCost {
-			e.steps |= moveCost
-		}
-		// Without explicit zeros Langfuse estimates a call's tokens from its text.
-		if e.keep != (Usage{}) || r.Role.IsCall() && r.keep.Bare == 0 {
-			e.steps |= writeCounts
-		}
-	}
-	if (repairs.has(UsageAmbiguous) || r.vouched && c.rulesBy[Strip].has(UsageAmbiguous)) && !r.keep.IsZero() {
-		e.steps |= writeOwn
-	}
-	if repairs.has(UsageInvalid) {
-		e.steps |= moveInvalid
-	}
-	if repairs&toolIDRules != 0 {
-		e.steps |= moveToolID
-	}
-	if r.NonStandard && e.keep != (Usage{}) && c.rulesBy[Strip].has(UsageDoubleCounted) {
-		e.steps |= writeCounts | moveInvalid // which may be in their place
-	}
-	return e
-}
-
-func (e *change) isEmpty() bool { return e.steps == 0 && e.flags == 0 && e.summary == noSummary }
-
 // Empty reports whether e leaves the span's attributes as they are.
 func (e Edit) Empty() bool { return e.change == nil }
 
@@ -110,7 +29,7 @@ func (e Edit) Prefix() string {
 	if e.Empty() {
 		return defaultPrefix
 	}
-	return e.change.keys.prefix
+	return e.change.config.prefix
 }
 
 // Apply returns an edited copy of attrs, in which no value is lost. It looks
@@ -122,95 +41,262 @@ func (e Edit) Apply(attrs []attribute.KeyValue) []attribute.KeyValue {
 	return e.change.apply(attrs)
 }
 
+// change is a verdict as the actions make it: what happens to a span's attributes.
+type change struct {
+	config *config
+	scope  spanfacts.Scope
+	// The span has the figures from, and leaves with to.
+	from, to       figures
+	costKey, model string
+	flags          ruleSet
+
+	excess, credited, total tokens
+	duplicateOf             uint64
+	summary                 summary
+
+	// repairsCounts moves the counts, and makesWhole corrects them where they are.
+	repairsCounts, makesWhole bool
+	writesStandardKeys        bool
+	movesInvalid, movesToolID bool
+	marksOwn                  bool
+	hasTotal, dropsSummary    bool
+}
+
+// reportedRules returns the rules broken, other than ignored ones. What is not
+// exported breaks none.
+func (o *outcome) reportedRules(c *config) ruleSet {
+	if !o.sampled {
+		return 0
+	}
+	return o.broken &^ c.rulesBy[Ignore]
+}
+
+func (o *outcome) isRejected(c *config) bool { return o.reportedRules(c)&c.rulesBy[Reject] != 0 }
+
+// mayChange is a quick test that is false for most spans.
+func (o *outcome) mayChange(c *config) bool {
+	return o.sampled && (o.reportedRules(c) != 0 || o.hasTotal || o.summary != noSummary || o.NonStandard || o.Earlier != nil || o.keep != o.whole || o.gainedModel != "")
+}
+
+func (o *outcome) edit(c *config, traceID trace.TraceID) Edit {
+	e := Edit{TraceID: traceID, SpanID: spanID(o.id), Reject: o.isRejected(c)}
+	if o.mayChange(c) {
+		if e.change = new(change); !e.change.fill(o, c) {
+			e.change = nil
+		}
+	}
+	return e
+}
+
+// fill turns a verdict into a change, and reports whether that does anything.
+func (e *change) fill(o *outcome, c *config) bool {
+	e.config, e.scope, e.costKey, e.flags = c, o.scope, cmp.Or(o.gainedCostKey, o.CostKey), o.reportedRules(c)
+	e.summary, e.total, e.hasTotal = o.summary, o.total, o.hasTotal
+	e.dropsSummary = o.Earlier != nil && (o.Earlier.HasTotal || o.Earlier.Accounting != "")
+	if e.flags.has(UsageAmbiguous) {
+		e.excess = o.excess
+	}
+
+	strips := c.rulesBy[Strip]
+	repairs, to := o.broken&strips, o.keep
+	if repairs&collisionRules == 0 {
+		to = to.Max(o.whole)
+	}
+	if strips.has(o.gainedBy) {
+		e.model = o.gainedModel
+	} else {
+		to = to.Min(o.whole)
+	}
+	if e.repairsCounts = to.Tokens != o.whole.Tokens; e.repairsCounts {
+		e.credited, e.duplicateOf = o.credited, o.duplicateOf
+	} else if e.makesWhole = repairs.has(UsageUnderstated); !e.makesWhole {
+		to.Tokens = o.Written.Tokens
+	}
+	e.from, e.to = o.Written, to
+
+	changed := e.repairsCounts || e.makesWhole || to.Details != o.Written.Details
+	// Without explicit zeros Langfuse may estimate a call's tokens from its text. With
+	// them MLflow ignores the spans beneath it.
+	needsZeros := o.Role.IsCall() && to.Bare == 0 && (!o.aboveUsage || o.CountsInContent)
+	e.writesStandardKeys = changed && (to.In+to.Out > 0 || needsZeros) ||
+		o.NonStandard && strips.has(UsageDoubleCounted) && to.In+to.Out > 0
+	e.movesInvalid, e.movesToolID = repairs.has(UsageInvalid), repairs&toolIDRules != 0
+	if to.Tokens.IsZero() {
+		keepsDetails := !to.IsZero() && !o.broken.has(UsageAmbiguous) && !o.copyOfOthers
+		e.marksOwn = changed && (keepsDetails || o.FiguresInContent && !needsZeros)
+	} else {
+		e.marksOwn = repairs.has(UsageAmbiguous) || e.repairsCounts || e.from.Details.Less(to.Details) != details{}
+	}
+	return changed || e.model != "" || e.writesStandardKeys || e.flags != 0 || e.summary != noSummary || e.hasTotal || e.dropsSummary
+}
+
+const modelKey attribute.Key = "gen_ai.request.model"
+
+// standardKeys is where the guard writes each figure.
+var standardKeys = [...]attribute.Key{
+	spanfacts.Input: spanfacts.InputTokens, spanfacts.Output: spanfacts.OutputTokens, spanfacts.Total: spanfacts.TotalTokens,
+	spanfacts.CacheRead: spanfacts.CacheReadTokens, spanfacts.CacheWrite: spanfacts.CacheWriteTokens, spanfacts.Reasoning: spanfacts.ReasoningTokens,
+}
+
+func countOf(f *figures, m spanfacts.Meaning) int64 {
+	return [...]int64{
+		spanfacts.Input: f.In, spanfacts.Output: f.Out, spanfacts.Total: f.Bare,
+		spanfacts.CacheRead: f.CacheRead, spanfacts.CacheWrite: f.CacheWrite, spanfacts.Reasoning: f.Reasoning,
+	}[m]
+}
+
+// fate is what becomes of one attribute.
+type fate uint8
+
+const (
+	stays fate = iota
+	moves
+	// goes is for a value that the guard writes again.
+	goes
+	// isCorrected is for an understated count.
+	isCorrected
+)
+
 func (e *change) apply(attrs []attribute.KeyValue) []attribute.KeyValue {
-	var buffer [12]attribute.KeyValue
-	added := e.additions(buffer[:0], attrs)
-	edited := make([]attribute.KeyValue, len(attrs)+len(added))
-	copy(edited, attrs)
-	taken := e.keys.takenIn(attrs, make([]attribute.Key, 0, 16))
-	kept := 0
+	var buffer [16]attribute.KeyValue
+	added := e.marks(buffer[:0], attrs)
+	edited := make([]attribute.KeyValue, 0, len(attrs)+len(added)+e.roomForFigures())
+	taken := e.config.keys.takenIn(attrs, make([]attribute.Key, 0, 16))
+	// A figure that stays under gen_ai.usage. needs no standard key: some backends
+	// add up every number there.
+	var staying [len(standardKeys)]bool
 	for i := range attrs {
-		kv := &edited[i]
-		group := spanfacts.GroupOf(string(kv.Key))
-		if e.moves(kv, group) {
-			kv.Key = e.keys.vacant(kv.Key, group, taken)
-			taken = append(taken, kv.Key)
-		} else if e.replaces(kv.Key, group, added) {
-			continue
+		kv := &attrs[i]
+		m := e.config.table.MeaningOf(string(kv.Key), e.scope)
+		switch e.fateOf(kv, m, added) {
+		case stays:
+			edited = append(edited, *kv)
+			if m >= spanfacts.CacheRead && m <= spanfacts.Reasoning && strings.HasPrefix(string(kv.Key), spanfacts.UsagePrefix) {
+				staying[m] = true
+			}
+		case moves:
+			taken = append(taken, e.config.keys.vacant(kv.Key, m, taken))
+			edited = append(edited, attribute.KeyValue{Key: taken[len(taken)-1], Value: kv.Value})
+		case isCorrected:
+			edited = append(edited, kv.Key.Int64(countOf(&e.to, m)))
 		}
-		if kept < i {
-			edited[kept] = *kv
-		}
-		kept++
 	}
-	return append(edited[:kept], added...)
+	return append(e.appendFigures(edited, &staying), added...)
 }
 
-func (e *change) moves(kv *attribute.KeyValue, group spanfacts.Group) bool {
-	switch group {
-	case spanfacts.Count:
+func (e *change) roomForFigures() int {
+	if e.writesStandardKeys {
+		return 4
+	}
+	return 0
+}
+
+func (e *change) fateOf(kv *attribute.KeyValue, m spanfacts.Meaning, added []attribute.KeyValue) fate {
+	var movesAside bool
+	switch m {
+	case spanfacts.Input, spanfacts.Output:
+		return e.fateOfCount(kv, m)
+	case spanfacts.Total:
 		_, valid := spanfacts.ParseCount(&kv.Value)
-		return e.steps&moveUsage != 0 || e.steps&moveInvalid != 0 && !valid
+		movesAside = e.repairsCounts || !valid && e.movesInvalid
+	case spanfacts.CacheRead, spanfacts.CacheWrite, spanfacts.Reasoning:
+		to := countOf(&e.to, m)
+		movesAside = to != countOf(&e.from, m) || to == 0 && e.repairsCounts
 	case spanfacts.UsageDetail:
-		return e.steps&moveUsage != 0
-	case spanfacts.Cost:
-		return e.steps&moveCost != 0
+		movesAside = e.repairsCounts
+	case spanfacts.UsageDocument:
+		movesAside = e.repairsCounts || e.makesWhole || e.from.Cache() > e.to.Cache() || e.from.Reasoning > e.to.Reasoning
+	case spanfacts.Cost, spanfacts.CostDetail:
+		movesAside = e.to.Cost != e.from.Cost
 	case spanfacts.ToolID:
-		return e.steps&moveToolID != 0 && kv.Value != attribute.StringValue("")
-	default:
-		return false
+		movesAside = e.movesToolID && kv.Value != attribute.StringValue("")
+	case spanfacts.GuardMark:
+		isSummary := kv.Key == TraceAccountingKey || kv.Key == TraceInputTokensKey || kv.Key == TraceOutputTokensKey
+		if isSummary || slices.ContainsFunc(added, func(mark attribute.KeyValue) bool { return mark.Key == kv.Key }) {
+			return goes
+		}
 	}
+	if movesAside {
+		return moves
+	}
+	return stays
 }
 
-// replaces reports whether e supersedes the attribute with this key. That is only
-// ever the guard's own, or a count whose value it writes again.
-func (e *change) replaces(key attribute.Key, group spanfacts.Group, added []attribute.KeyValue) bool {
-	if group != spanfacts.Count && !spanfacts.IsGuardKey(string(key)) {
-		return false
+func (e *change) fateOfCount(kv *attribute.KeyValue, m spanfacts.Meaning) fate {
+	n, valid := spanfacts.ParseCount(&kv.Value)
+	from, to := countOf(&e.from, m), countOf(&e.to, m)
+	rewritten := e.writesStandardKeys && kv.Key == standardKeys[m]
+	switch {
+	case e.repairsCounts, !valid && e.movesInvalid, (rewritten || from != to) && (!valid || n != from):
+		return moves
+	case rewritten:
+		return goes
+	case from != to:
+		return isCorrected
 	}
-	return e.summary != noSummary && (key == spanfacts.TraceInput || key == spanfacts.TraceOutput) ||
-		slices.ContainsFunc(added, func(kv attribute.KeyValue) bool { return kv.Key == key })
+	return stays
 }
 
-func (e *change) additions(to, original []attribute.KeyValue) []attribute.KeyValue {
-	pair := func(inputKey, outputKey string, u Usage) {
-		to = append(to, attribute.Int64(inputKey, u.InputTokens), attribute.Int64(outputKey, u.OutputTokens))
+func (e *change) appendFigures(attrs []attribute.KeyValue, staying *[len(standardKeys)]bool) []attribute.KeyValue {
+	if e.writesStandardKeys {
+		attrs = append(attrs, standardKeys[spanfacts.Input].Int64(e.to.In), standardKeys[spanfacts.Output].Int64(e.to.Out))
 	}
-	if e.steps&writeCounts != 0 {
-		pair(spanfacts.InputTokens, spanfacts.OutputTokens, e.keep)
+	if e.repairsCounts && e.to.Bare > 0 {
+		attrs = append(attrs, standardKeys[spanfacts.Total].Int64(e.to.Bare))
 	}
-	if e.keepBare > 0 {
-		to = append(to, attribute.Int64(spanfacts.TotalTokens, e.keepBare))
+	for m := spanfacts.CacheRead; m <= spanfacts.Reasoning; m++ {
+		if n := countOf(&e.to, m); n > 0 && !staying[m] && (e.writesStandardKeys || e.repairsCounts || n != countOf(&e.from, m)) {
+			attrs = append(attrs, standardKeys[m].Int64(n))
+		}
+	}
+	if e.model != "" {
+		attrs = append(slices.DeleteFunc(attrs, func(kv attribute.KeyValue) bool { return kv.Key == modelKey }), modelKey.String(e.model))
+	}
+	if e.to.Cost > 0 && e.to.Cost != e.from.Cost {
+		attrs = append(attrs, attribute.Float64(cmp.Or(e.costKey, spanfacts.UsageCost), e.to.Cost))
+	}
+	return attrs
+}
+
+// marks appends the attributes of the guard's own.
+func (e *change) marks(to, original []attribute.KeyValue) []attribute.KeyValue {
+	pair := func(inputKey, outputKey attribute.Key, t tokens) {
+		to = append(to, inputKey.Int64(t.In), outputKey.Int64(t.Out))
 	}
 	if e.flags != 0 {
-		to = append(to, attribute.KeyValue{Key: spanfacts.Violations, Value: violationsValue(e.flags, original)})
+		to = append(to, attribute.KeyValue{Key: ViolationsKey, Value: violationsValue(e.flags, original)})
 	}
-	if e.excess != (Usage{}) {
-		pair(spanfacts.UnattributedInput, spanfacts.UnattributedOutput, e.excess)
+	if e.excess.In+e.excess.Out > 0 {
+		pair(UnattributedInputTokensKey, UnattributedOutputTokensKey, e.excess)
 	}
-	if e.credited != (Usage{}) {
-		pair(spanfacts.CreditedInput, spanfacts.CreditedOutput, e.credited)
+	if e.credited.In+e.credited.Out > 0 {
+		pair(CreditedInputTokensKey, CreditedOutputTokensKey, e.credited)
 	}
-	if e.steps&writeOwn != 0 {
-		to = append(to, attribute.Bool(spanfacts.OwnUsage, true))
+	if e.makesWhole && e.from.In != e.to.In {
+		to = append(to, OriginalInputTokensKey.Int64(e.from.In))
+	}
+	if e.makesWhole && e.from.Out != e.to.Out {
+		to = append(to, OriginalOutputTokensKey.Int64(e.from.Out))
+	}
+	if e.marksOwn {
+		to = append(to, OwnUsageKey.Bool(true))
 	}
 	if e.duplicateOf != 0 {
-		to = append(to, attribute.String(spanfacts.DuplicateOf, spanID(e.duplicateOf).String()))
+		to = append(to, DuplicateOfKey.String(spanID(e.duplicateOf).String()))
 	}
 	if e.summary != noSummary {
-		to = append(to, attribute.String(spanfacts.TraceAccounting, summaryNames[e.summary]))
+		to = append(to, TraceAccountingKey.String(summaryNames[e.summary]))
 	}
-	if e.summary == exactSummary {
-		pair(spanfacts.TraceInput, spanfacts.TraceOutput, e.total)
+	if e.hasTotal {
+		pair(TraceInputTokensKey, TraceOutputTokensKey, e.total)
 	}
 	return to
 }
 
 // singleViolations saves the usual edit two allocations.
-var singleViolations = func() map[ruleSet]attribute.Value {
-	values := map[ruleSet]attribute.Value{}
+var singleViolations = func() (values [ruleCount]attribute.Value) {
 	for rule := range ruleCount {
-		values[1<<rule] = attribute.StringSliceValue([]string{rule.String()})
+		values[rule] = attribute.StringSliceValue([]string{rule.String()})
 	}
 	return values
 }()
@@ -219,14 +305,14 @@ var singleViolations = func() map[ruleSet]attribute.Value {
 func violationsValue(flags ruleSet, original []attribute.KeyValue) attribute.Value {
 	var names []string
 	for i := range original {
-		if original[i].Key == spanfacts.Violations {
+		if original[i].Key == ViolationsKey {
 			names = spanfacts.Strings(&original[i].Value)
 		}
 	}
-	if value, ok := singleViolations[flags]; ok && names == nil {
-		return value
-	}
 	for rule := range flags.all {
+		if flags == 1<<rule && names == nil {
+			return singleViolations[rule]
+		}
 		if !slices.Contains(names, rule.String()) {
 			names = append(names, rule.String())
 		}

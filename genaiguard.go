@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"hash/maphash"
 	"sync/atomic"
 	"time"
 
@@ -12,20 +11,32 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
+	"github.com/genaiguard/genaiguard/internal/holdqueue"
+	"github.com/genaiguard/genaiguard/internal/inflight"
+	"github.com/genaiguard/genaiguard/internal/livetraces"
 	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
+
+const (
+	// maxHeldSpans is low because held spans pin their content, and because a
+	// burst of them must fit a batch processor's default queue of 2,048.
+	maxHeldSpans = 1000
+	// maxFlushWait ends a wait that its context would not. A next processor that
+	// flushes the guard from its own OnEnd would otherwise wait for itself for ever.
+	maxFlushWait = time.Minute
+)
+
+var errStillPassing = errors.New("genaiguard: the next processor or the violation handler has been blocked for a minute")
 
 // Processor is a span processor that judges each span by its place in its trace,
 // and hands it to the processor that it wraps.
 type Processor struct {
-	shards  [shardCount]shard // first, so that each begins on a cache line
-	config  *config
-	metrics *metrics
-	outlet  outlet
-	limits  limits
-	hints   roleHints
+	config *config
+	clock  clock
+	traces *livetraces.Table[*liveTrace]
+	holds  *holdqueue.Queue[heldID]
+	outlet outlet
 
-	created       time.Time
 	shuttingDown  atomic.Bool
 	nextShutDown  chan struct{}
 	stopObserving func() error
@@ -33,63 +44,148 @@ type Processor struct {
 
 var _ sdktrace.SpanProcessor = (*Processor)(nil)
 
-// New returns a guard in front of next, which may be nil for a guard that only
-// checks. Register the guard, and not next: a processor that is registered beside
-// the guard sees every span unrepaired.
+// New returns a guard in front of next. Register the guard, and not next: a
+// processor that is registered beside the guard sees every span unrepaired.
+//
+// With a nil next the guard only checks and counts. It repairs nothing, so it
+// reports the action [Flag] in place of [Strip].
 func New(next sdktrace.SpanProcessor, opts ...Option) *Processor {
-	c := usableConfig(opts)
-	p := &Processor{config: c, metrics: newMetrics(c), created: time.Now(), nextShutDown: make(chan struct{})}
-	p.outlet.next, p.outlet.config, p.outlet.metrics = next, c, p.metrics
-	p.hints.seed = maphash.MakeSeed()
-	p.limits.init(c.maxSpans)
-	for i := range p.shards {
-		p.shards[i].init(p)
+	c, recents := usableConfig(opts), newBoundedReplies()
+	if next == nil {
+		c.repairNothing()
 	}
-	p.stopObserving = p.metrics.observe(p.sizes)
+	p := &Processor{config: c, clock: newClock(), nextShutDown: make(chan struct{})}
+	p.outlet.next, p.outlet.config, p.outlet.metrics = next, c, newMetrics(c)
+	p.holds = holdqueue.New(c.maxHold, maxHeldSpans, p.expire)
+	p.traces = livetraces.New(c.maxSpans, c.maxHold, func() *liveTrace {
+		return &liveTrace{traceTree: traceTree{config: c, recents: recents}, holds: p.holds}
+	})
+	p.stopObserving = p.outlet.metrics.observe(func() (int, int) { return p.traces.Open(), p.holds.Weight() })
 	return p
 }
 
 // OnStart notes the span's place in its trace. It keeps no reference to the span.
 func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
-	self := span.SpanContext()
-	parent := span.Parent()
-	key, id, parentID := traceKeyOf(self.TraceID()), spanKey(self.SpanID()), spanKey(parent.SpanID())
-	if s := p.shardOf(key); s.begin(key, id, parentID, parentageOf(parentID, parent.IsRemote()), p.hints.guess(span)) {
-		p.enforceLimits(s)
+	self, parent := span.SpanContext(), span.Parent()
+	at := place{role: spanfacts.RoleByName(span.Name()), remoteParent: parent.IsRemote() && parent.HasSpanID(), sampled: self.IsSampled()}
+	if at.role == spanfacts.Plain {
+		if attrs := span.Attributes(); p.config.table.Relevant(attrs) {
+			at.role = p.config.table.RoleSoFar(attrs, scopeOf(span))
+		}
+	}
+	if at.role.IsCall() {
+		at.scope = span.InstrumentationScope().Name
+	}
+	e := p.traces.Lock(self.TraceID())
+	e.State.id = self.TraceID()
+	e.State.start(spanKey(self.SpanID()), spanKey(parent.SpanID()), at)
+	if p.traces.Unlock(e) {
+		p.evict()
 	}
 	p.outlet.start(ctx, span)
 }
 
 // OnEnd judges the span and passes it on. A span whose verdict depends on a live
 // span is held, and passed on when that one ends.
-func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) {
-	self := span.SpanContext()
-	key, id := traceKeyOf(self.TraceID()), spanKey(self.SpanID())
-	s, attrs, children := p.shardOf(key), span.Attributes(), span.ChildSpanCount()
-	if spanfacts.Relevant(attrs) {
-		r := read(span, attrs)
-		r.id, r.sampled = id, self.IsSampled()
-		r.remoteEcho = p.config.remoteUsage != nil && r.isCarrier() && p.config.isRemoteEcho(span)
-		p.end(s, key, id, children, span, r)
-		return
+func (p *Processor) OnEnd(ended sdktrace.ReadOnlySpan) {
+	self := ended.SpanContext()
+	var s *span
+	if attrs := ended.Attributes(); p.config.table.Relevant(attrs) || ended.DroppedAttributes() > 0 {
+		s = p.read(ended, attrs, false)
 	}
-	passage, overLimit := s.endQuietly(key, id, children)
-	if passage == nil {
-		p.end(s, key, id, children, span, nil)
-		return
+
+	e := p.traces.Lock(self.TraceID())
+	t := e.State
+	n := t.Find(spanKey(self.SpanID()))
+	if n == nil || n.Ended() {
+		t.id, n = self.TraceID(), t.startForgotten(ended, s)
 	}
-	if p.outlet.end(span, passage); overLimit {
-		p.enforceLimits(s)
+	if s == nil && t.needsVerdict(n) {
+		s = p.read(ended, nil, true)
+	}
+	t.end(n, s, ended)
+	holds := s != nil && t.hold(n)
+	leaving, delivery := t.takeLeaving(), e.BeginDelivery()
+	p.traces.Unlock(e)
+
+	if s != nil {
+		ended = nil // it leaves with its verdict
+	}
+	if violations := p.deliver(ended, leaving, delivery); violations != nil {
+		p.outlet.report(violations)
+	}
+	if holds {
+		p.limitHolds()
 	}
 }
 
-// end passes on the spans that are ready once this one has ended. The record is
-// nil for a plain span.
-func (p *Processor) end(s *shard, key traceKey, id uint64, children int, span sdktrace.ReadOnlySpan, r *record) {
-	var d delivery
-	overLimit := s.end(key, id, children, span, r, &d)
-	if p.outlet.deliver(&d); overLimit {
-		p.enforceLimits(s)
+// read returns nil for a span with nothing of GenAI, unless it is wanted anyway.
+func (p *Processor) read(ended sdktrace.ReadOnlySpan, attrs []attribute.KeyValue, anyway bool) *span {
+	s := spanPool.Get().(*span)
+	source := spanfacts.Source{
+		Name: ended.Name(), Scope: scopeOf(ended), Attributes: attrs, Events: ended.Events(), Failed: ended.Status().Code == codes.Error,
+		DroppedAttributes: ended.DroppedAttributes() > 0, DroppedEvents: ended.DroppedEvents() > 0,
+	}
+	if !s.read(p.config, &source) && !anyway {
+		freeSpan(s)
+		return nil
+	}
+	self := ended.SpanContext()
+	s.id, s.sampled = spanKey(self.SpanID()), self.IsSampled()
+	s.start.nanos, s.end.nanos = p.clock.nanosOf(ended.StartTime()), p.clock.nanosOf(ended.EndTime())
+	s.remoteEcho = p.config.remoteUsage != nil && s.isCarrier() && p.config.isRemoteEcho(ended)
+	return s
+}
+
+func scopeOf(span sdktrace.ReadOnlySpan) spanfacts.Scope {
+	scope := span.InstrumentationScope()
+	return spanfacts.Scope{Name: scope.Name, Version: scope.Version}
+}
+
+// deliver passes on a plain span and those that are leaving. Either may be nil.
+func (p *Processor) deliver(plain sdktrace.ReadOnlySpan, leaving *departures, delivery *inflight.Batch) (violations []Violation) {
+	defer delivery.Leave()
+	if plain != nil {
+		p.outlet.end(plain)
+	}
+	if leaving != nil {
+		violations = p.outlet.pass(leaving)
+	}
+	return violations
+}
+
+// release lets a held span go, and returns the function that passes it on.
+func (p *Processor) release(id heldID, why releaseReason, final bool) (deliver func() []Violation) {
+	e := p.traces.Lock(id.trace)
+	e.State.release(id.span, why, final)
+	leaving, delivery := e.State.takeLeaving(), e.BeginDelivery()
+	p.traces.Unlock(e)
+	return func() []Violation { return p.deliver(nil, leaving, delivery) }
+}
+
+func (p *Processor) expire(id heldID) {
+	if violations := p.release(id, releasedByTimeout, false)(); violations != nil {
+		go p.outlet.report(violations) // a handler that blocks must not stop the clock
+	}
+}
+
+func (p *Processor) limitHolds() {
+	for oldest, tooMany := p.holds.Overflow(); tooMany; oldest, tooMany = p.holds.Overflow() {
+		p.outlet.report(p.release(oldest, releasedByLimit, false)())
+	}
+}
+
+// evict forgets the longest idle traces while too many spans are open.
+func (p *Processor) evict() {
+	for idlest, crowded := p.traces.Crowding(); crowded; idlest, crowded = p.traces.Crowding() {
+		e := p.traces.Lock(idlest)
+		for t := e.State; len(t.held) > 0; {
+			t.release(t.held[0].node.ID, releasedByLimit, false)
+		}
+		leaving, delivery := e.State.takeLeaving(), e.BeginDelivery()
+		p.traces.Evict(e)
+		p.outlet.metrics.evictions.add(1)
+		p.outlet.report(p.deliver(nil, leaving, delivery))
 	}
 }
 
@@ -97,10 +193,10 @@ func (p *Processor) end(s *shard, key traceKey, id uint64, children int, span sd
 // goroutines are passing on, and flushes the next processor. It returns the
 // rejections since the last flush, which [errors.As] finds as a [Violation].
 func (p *Processor) ForceFlush(ctx context.Context) error {
-	passing, reporting := p.drain(running)
-	err := cmp.Or(passing.wait(ctx), ctx.Err())
+	passing, reporting := p.drain(false)
+	err := cmp.Or(wait(ctx, passing), ctx.Err())
 	if err == nil && !p.shuttingDown.Load() {
-		err = errors.Join(p.outlet.callNext(ctx, sdktrace.SpanProcessor.ForceFlush), reporting.wait(ctx))
+		err = errors.Join(p.outlet.callNext(ctx, sdktrace.SpanProcessor.ForceFlush), wait(ctx, reporting))
 	}
 	return errors.Join(p.outlet.takeRejections(), err)
 }
@@ -109,16 +205,17 @@ func (p *Processor) ForceFlush(ctx context.Context) error {
 // ends first, the work goes on in the background. Later calls only wait for it.
 func (p *Processor) Shutdown(ctx context.Context) error {
 	if p.shuttingDown.Swap(true) {
-		return pendingWork{p.nextShutDown}.wait(ctx)
+		return wait(ctx, inflight.Pending{p.nextShutDown})
 	}
-	passing, reporting := p.drain(closing)
+	p.holds.Close()
+	p.traces.Close()
+	passing, reporting := p.drain(true)
 	done := make(chan error, 1)
 	go func() {
-		err := passing.wait(context.WithoutCancel(ctx))
+		err := wait(context.WithoutCancel(ctx), passing)
 		err = errors.Join(err, p.outlet.callNext(ctx, sdktrace.SpanProcessor.Shutdown), p.stopObserving())
-		p.drain(closed) // only frees the state: nothing has been held since
 		close(p.nextShutDown)
-		done <- errors.Join(err, reporting.wait(ctx))
+		done <- errors.Join(err, wait(ctx, reporting))
 	}()
 	var err error
 	select {
@@ -129,24 +226,37 @@ func (p *Processor) Shutdown(ctx context.Context) error {
 	return errors.Join(p.outlet.takeRejections(), err)
 }
 
-// read returns the record of an ended span. It runs outside every lock, and asks
-// the span for no more than its role needs, since each answer copies the span.
-func read(span sdktrace.ReadOnlySpan, attrs []attribute.KeyValue) *record {
-	r := newRecord(span)
-	r.name = span.Name()
-	if replies := r.Read(r.name, attrs); r.Role == spanfacts.Model {
-		r.Failed = r.Failed || span.Status().Code == codes.Error
-		if r.ReadRequests(attrs, replies, span.Events()); r.Requests.Complete() && hasDropped(span) {
-			r.Requests.NoteDropped()
+// drain releases every held span. Another goroutine passes them on, so that a next
+// processor which blocks cannot outlast the caller's context.
+func (p *Processor) drain(final bool) (passing, reporting inflight.Pending) {
+	var deliveries []func() []Violation
+	for _, id := range p.holds.Items() {
+		deliveries = append(deliveries, p.release(id, releasedByFlush, final))
+	}
+	if passing = p.traces.Seal(); deliveries == nil {
+		return passing, nil
+	}
+	reported := make(chan struct{})
+	go func() {
+		defer close(reported)
+		var violations []Violation
+		for _, deliver := range deliveries {
+			violations = append(violations, deliver()...)
 		}
-		r.Requests.Detach()
-	}
-	if r.Role.IsCall() || r.Rare != nil { // the scope tells twins apart
-		r.scope = span.InstrumentationScope().Name
-	}
-	return r
+		p.outlet.report(violations)
+	}()
+	return passing, inflight.Pending{reported}
 }
 
-func hasDropped(span sdktrace.ReadOnlySpan) bool {
-	return span.DroppedAttributes() > 0 || span.DroppedEvents() > 0
+func wait(ctx context.Context, pending inflight.Pending) error {
+	if len(pending) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, maxFlushWait, errStillPassing)
+	defer cancel()
+	err := pending.Wait(ctx)
+	if err != nil && !errors.Is(err, errStillPassing) {
+		return ctx.Err()
+	}
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -26,6 +27,9 @@ import (
 const (
 	inputKey      = "gen_ai.usage.input_tokens"
 	outputKey     = "gen_ai.usage.output_tokens"
+	cacheKey      = "gen_ai.usage.cache_read.input_tokens"
+	reasoningKey  = "gen_ai.usage.reasoning.output_tokens"
+	costKey       = "gen_ai.usage.cost"
 	toolIDKey     = "gen_ai.tool.call.id"
 	messagesKey   = "gen_ai.output.messages"
 	violationsKey = "genaiguard.violations"
@@ -114,6 +118,124 @@ func sum(spans []genaiguard.Span) (total genaiguard.Usage) {
 		}
 	}
 	return total
+}
+
+func countsOf(u genaiguard.Usage) genaiguard.Usage { return tokens(u.InputTokens, u.OutputTokens) }
+
+func sumOfTraceTotals(spans []genaiguard.Span) (total genaiguard.Usage) {
+	for _, s := range spans {
+		total.InputTokens += valueOf(s.Attributes, "genaiguard.trace.input_tokens").AsInt64()
+		total.OutputTokens += valueOf(s.Attributes, "genaiguard.trace.output_tokens").AsInt64()
+	}
+	return total
+}
+
+// detailsOn is what a dashboard shows that knows the usual names under gen_ai.usage.
+func detailsOn(spans []genaiguard.Span) (total genaiguard.Usage) {
+	for _, s := range spans {
+		first := func(names ...string) int64 {
+			for _, name := range names {
+				if v := valueOf(s.Attributes, "gen_ai.usage."+name); v.Type() != attribute.EMPTY {
+					n, _ := strconv.ParseFloat(v.String(), 64) // text that is no number counts as zero
+					return int64(n)
+				}
+			}
+			return 0
+		}
+		total.CacheReadTokens += first("cache_read.input_tokens", "cache_read_input_tokens")
+		total.CacheWriteTokens += first("cache_creation.input_tokens", "cache_write.input_tokens")
+		total.ReasoningTokens += first("reasoning.output_tokens", "reasoning_tokens", "details.reasoning_tokens")
+	}
+	return total
+}
+
+func costOn(spans []genaiguard.Span) (total float64) {
+	for _, s := range spans {
+		total += valueOf(s.Attributes, costKey).AsFloat64()
+	}
+	return total
+}
+
+func saysInDoubt(spans []genaiguard.Span) bool {
+	return slices.ContainsFunc(spans, func(s genaiguard.Span) bool {
+		flags := flagsOn(s.Attributes)
+		return slices.Contains(flags, "usage_ambiguous") || slices.Contains(flags, "usage_missing")
+	})
+}
+
+// checkBounds leaves High out where billed tokens are on no span, and nothing shows it.
+func checkBounds(t *testing.T, how string, totals genaiguard.Totals, bill genaiguard.Usage, onlyLow bool) {
+	t.Helper()
+	low, high := totals.Low, totals.High
+	if low.InputTokens > bill.InputTokens || low.OutputTokens > bill.OutputTokens ||
+		!onlyLow && (high.InputTokens < bill.InputTokens || high.OutputTokens < bill.OutputTokens) {
+		t.Errorf("%s: the bill, %v, is not between %v and %v", how, bill, low, high)
+	}
+}
+
+// collector holds spans as a caller of an Auditor does.
+type collector struct {
+	auditor *genaiguard.Auditor
+	order   []trace.TraceID
+	traces  map[trace.TraceID]*genaiguard.Trace
+	waiting map[trace.TraceID][]genaiguard.Span
+	out     []genaiguard.Span
+}
+
+func newCollector(t testing.TB, opts ...genaiguard.Option) *collector {
+	auditor, err := genaiguard.NewAuditor(opts...)
+	must(t, err)
+	return &collector{auditor: auditor, traces: map[trace.TraceID]*genaiguard.Trace{}, waiting: map[trace.TraceID][]genaiguard.Span{}}
+}
+
+func (c *collector) add(s genaiguard.Span) *genaiguard.Trace {
+	if c.traces[s.TraceID] == nil {
+		c.traces[s.TraceID], c.order = c.auditor.NewTrace(s.TraceID), append(c.order, s.TraceID)
+	}
+	if c.traces[s.TraceID].Add(s) {
+		c.waiting[s.TraceID] = append(c.waiting[s.TraceID], s)
+	} else {
+		c.out = append(c.out, s)
+	}
+	return c.traces[s.TraceID]
+}
+
+func (c *collector) release(edits []genaiguard.Edit) {
+	for _, edit := range edits {
+		held := c.waiting[edit.TraceID]
+		i := slices.IndexFunc(held, func(s genaiguard.Span) bool { return s.SpanID == edit.SpanID })
+		s := held[i]
+		s.Attributes = edit.Apply(s.Attributes)
+		c.out, c.waiting[edit.TraceID] = append(c.out, s), slices.Delete(held, i, i+1)
+	}
+}
+
+func (c *collector) settleAll() {
+	for _, id := range c.order {
+		c.release(c.traces[id].Settle(false))
+	}
+}
+
+// arrive sends spans through an Auditor one at a time, settling after every so many.
+func arrive(t testing.TB, spans []genaiguard.Span, settleEvery int, opts ...genaiguard.Option) []genaiguard.Span {
+	c := newCollector(t, opts...)
+	for i, s := range spans {
+		if c.add(s); (i+1)%settleEvery == 0 {
+			c.settleAll()
+		}
+	}
+	c.settleAll()
+	return c.out
+}
+
+// arrivePromptly lets each span leave as soon as it is ready.
+func arrivePromptly(t testing.TB, spans []genaiguard.Span, opts ...genaiguard.Option) []genaiguard.Span {
+	c := newCollector(t, opts...)
+	for _, s := range spans {
+		c.release(c.add(s).SettleReady(false))
+	}
+	c.settleAll()
+	return c.out
 }
 
 func exported(sink *tracetest.SpanRecorder) (spans []genaiguard.Span) {

@@ -1,272 +1,404 @@
 package genaiguard
 
-import "github.com/genaiguard/genaiguard/internal/spanfacts"
+// This file holds the usage rules, once, for every interface. Each takes evidence
+// that it cannot change, and returns a verdict. A carrier is a span with any figure.
 
-// This file holds the usage rules, once, for every interface. They see one span
-// and a tally of what is beneath it; when to ask them is the judge's business.
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
 
-// situation is what the rules know of a carrier's surroundings.
-type situation struct {
-	beneath *tally
-	// early says that spans beneath it are unfinished. genAIOpen says that GenAI
-	// spans are among those, and genAIBeneath that any are beneath it at all.
-	early, genAIOpen, genAIBeneath bool
-	// idSeen says that a call judged before it has its response id.
-	idSeen bool
-}
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
+)
 
-// divideUsage decides what a carrier keeps, given what is counted beneath it.
-// Finding the collision is structural; the numbers only choose the repair.
-func divideUsage(r *record, accounting Accounting, s situation) {
-	b := s.beneath
-	own, delegated := b.distinct()
-	if r.Role == spanfacts.Tool || r.Role == spanfacts.Embedding {
-		own, delegated = own.Plus(delegated), tokens{}
+const (
+	moveUsage      = "Record usage only on the span of the model call, or put this span's copy under ${prefix}*."
+	traceEveryCall = "Give each model call a span with its own usage, and remove the usage from this one."
+	oneLayer       = "Two instrumentations trace this call: turn one off, or let only one record usage."
+	waitLonger     = "End the spans beneath a span before it, or remove the usage from the span above."
+	againstBeneath = "reports $usage, while the spans beneath it, such as $witness, report $counted"
+)
+
+// A span by itself
+
+var (
+	invalidCount = &reason{UsageInvalid, "has $invalid, which is not counted",
+		"Write a whole number from 0 to 1000000000000, or leave the attribute out."}
+	understated = &reason{UsageUnderstated, "reports $written, which leaves out cached or reasoning tokens; with them it is $usage",
+		"Include cached tokens in the input count, and reasoning tokens in the output count."}
+	unexplainedTotal = &reason{UsageAmbiguous, "reports $usage, and a total of $total that no cached or reasoning count explains",
+		"Make the input and output counts add up to the total."}
+	structuralUsage = &reason{UsageOnStructuralSpan, "reports $usage although it is no model call", moveUsage}
+)
+
+// makeWhole puts the cache in the input and the reasoning in the output, where the
+// span or its dialect shows them to be apart.
+func makeWhole(f *spanfacts.Facts) figures {
+	whole := f.Written
+	if whole.In+whole.Out == 0 || wasMadeWhole(f) {
+		return whole
 	}
-	counted := own.Plus(delegated)
-	r.beneath, r.witness, r.movesCost = counted, b.witness, b.has(signCost)
-	keepsAll := false
-
+	cache, reasoning, beyond := whole.Cache(), whole.Reasoning, f.Total-whole.In-whole.Out
+	if f.CacheApart || cache > whole.In || beyond == cache || beyond == cache+reasoning {
+		whole.In, beyond = whole.In+cache, beyond-cache
+	}
 	switch {
-	case r.settledEarlier(), b.has(signCredited):
-		r.keep, r.counted = r.Usage, r.Usage
-		return
-	case r.IsAggregate, r.remoteEcho:
-		r.flagDoubleCounted(causeDeclared)
-	case accounting == LeafOnly && !b.reported.IsZero():
-		r.beneath = b.nearest
-		r.flagDoubleCounted(causeLeafOnly)
-	case counted.IsZero() && b.has(signEcho) && matches(r.Usage, b.nearest):
-		r.beneath = b.nearest
-		r.flagDoubleCounted(causeRepeat)
-	case counted.IsZero():
-		keepsAll = true
-	case repeats(r.Usage, own, counted, b):
-		r.flagDoubleCounted(causeRepeat)
-	case r.Role == spanfacts.Model && accounting != RootOnly && isSeparateCall(r, own, s):
-		keepsAll = true
-	case own.IsZero() && !s.genAIOpen && accounting != RootOnly:
-		keepsAll = true
-		if b.has(signNotEmbedding) {
-			r.excess = r.Usage
-			r.flagAmbiguous(causeNoOwnCalls)
+	case beyond > 0 && isGemini(f): // its total has the thoughts, whether or not it counts them
+		whole.Out += beyond
+	case f.ReasoningApart, reasoning > whole.Out, beyond == reasoning:
+		whole.Out += reasoning
+	}
+	return whole
+}
+
+func wasMadeWhole(f *spanfacts.Facts) bool {
+	e := f.Earlier
+	return e != nil && (e.MadeWhole || e.Own || !e.Credited.IsZero() || e.DuplicateOf.IsValid())
+}
+
+func isGemini(f *spanfacts.Facts) bool {
+	if strings.Contains(strings.ToLower(f.Model), "gemini") {
+		return true
+	}
+	provider := strings.ToLower(f.Provider)
+	return strings.Contains(provider, "gemini") || strings.Contains(provider, "vertex") ||
+		strings.Contains(provider, "google") || strings.HasPrefix(provider, "gcp.")
+}
+
+// judgeAlone returns the faults that need no other span. A count that the span
+// does not keep is not at fault for being understated or short of its total.
+func judgeAlone(s *reported, keepsCounts bool) (faults [4]*reason) {
+	if s.Invalid != nil {
+		faults[0] = invalidCount
+	}
+	if !s.whole.Tokens.IsZero() && !s.Role.IsCall() {
+		faults[1] = structuralUsage
+	}
+	if keepsCounts && s.whole.Tokens != s.Written.Tokens {
+		faults[2] = understated
+	}
+	if keepsCounts && s.Total > s.whole.Sum() && !wasMadeWhole(&s.Facts) {
+		faults[3] = unexplainedTotal
+	}
+	return faults
+}
+
+// A span above others
+
+var (
+	repeatsBeneath = &reason{UsageDoubleCounted,
+		"reports $usage that are already reported beneath it, as on span $witness", moveUsage}
+	coveredBeneath = &reason{UsageDoubleCounted, againstBeneath, moveUsage}
+	repeatsDetails = &reason{UsageDoubleCounted,
+		"reports cost, cached or reasoning tokens that are already reported beneath it, as on span $witness", moveUsage}
+	declaredCopy = &reason{UsageDoubleCounted, "reports $usage that are marked as a copy of usage reported elsewhere", moveUsage}
+	notBilled    = &reason{UsageDoubleCounted, "reports $usage for a request that only counts tokens, and is not billed",
+		"Do not record the answer to such a request as usage."}
+	leftToOpenCalls = &reason{UsageDoubleCounted,
+		"reports $usage and had to leave before its model calls, which will report them", moveUsage}
+
+	noOwnCalls = &reason{UsageAmbiguous,
+		againstBeneath + " for delegated work; its own calls have no spans, so it keeps its tokens", traceEveryCall}
+	lessThanCalls = &reason{UsageAmbiguous,
+		againstBeneath + "; its tokens may be for other calls, and are not counted", traceEveryCall}
+	excessKept = &reason{UsageAmbiguous,
+		againstBeneath + "; nothing explains $excess, which are counted as an unreported call", traceEveryCall}
+	excessDropped = &reason{UsageAmbiguous, againstBeneath + "; nothing explains $excess, which are not counted", traceEveryCall}
+	nestedTooDeep = &reason{UsageAmbiguous, "reports $usage above more than 128 nested spans with usage, which are not compared",
+		"Do not start each span in the context of the one before."}
+)
+
+// judgeUsage decides what a carrier keeps, given what is counted beneath it. Final
+// says that calls which are still open will never report.
+func judgeUsage(s *reported, b *beneath, accounting Accounting, final bool) verdict {
+	usage := s.whole
+	own, _ := b.within(ownReach(s.Role))
+	all, _ := b.within(delegated)
+	gap := b.gap || b.openCall && (final || s.Role.IsCall()) || own.Bare > 0 && usage.Bare == 0
+
+	var keep figures
+	var excess tokens
+	var why *reason
+	switch {
+	case s.settledEarlier(), b.credited:
+		keep = usage
+	case s.Role == spanfacts.Unbilled:
+		why = notBilled
+	case s.IsAggregate, s.remoteEcho:
+		keep.Cost, why = unreportedIn(all, usage).Cost, declaredCopy
+	case accounting == LeafOnly && !b.everySpan.IsZero():
+		keep.Details, why = usage.Details.Less(all.Details), coveredBeneath
+	case all.Tokens.IsZero() && b.hasEcho && matches(s, b.nearest):
+		why = repeatsBeneath
+	case b.openCall && !gap && accounting != RootOnly && !repeats(s, b):
+		why = leftToOpenCalls
+	case all.Tokens.IsZero() && b.tooDeep && !b.everySpan.IsZero():
+		why = nestedTooDeep
+	case all.Tokens.IsZero() && b.openCall && final:
+		keep, excess, why = usage, usage.Tokens, excessKept
+	case all.Tokens.IsZero(), usage.Tokens.IsZero():
+		if keep = (figures{Tokens: usage.Tokens, Details: usage.Details.Less(all.Details)}); keep != usage {
+			why = repeatsDetails
 		}
+	case repeats(s, b):
+		keep, why = beyondRepeated(s, own, all), repeatsBeneath
+	case s.Role == spanfacts.Model && b.ownCalls == 1 && b.withSameID && (usage.In == own.In || usage.Out == own.Out):
+		keep, why = usage.Less(own), repeatsBeneath // two layers that count one reply differently
+	case s.Role == spanfacts.Model && accounting != RootOnly && isSeparateCall(s, own.Tokens, b):
+		keep = usage
+	case b.equalsOneCall, matches(s, b.endedFirst):
+		keep, why = beyondRepeated(s, own, all), repeatsBeneath
+	case accounting == RootOnly:
+		keep, excess, why = judgeExcess(s, all, all, true)
+	case own.Tokens.IsZero() && !b.hasReplies:
+		keep = usage
+	case own.Tokens.IsZero(), s.Role == spanfacts.Agent && !b.notBehindAgent && fallsShortOf(usage.Tokens, own.Tokens):
+		keep, excess, why = usage, usage.Tokens, noOwnCalls
 	default:
-		if divideExcess(r, accounting, own, counted, s); r.end.before(b.until) {
-			r.flagAmbiguous(causeLateCalls) // they were added up before its end was known
+		keep, excess, why = judgeExcess(s, own, all, gap || accounting == Remainder)
+	}
+	if b.tooDeep && !s.settledEarlier() {
+		why = nestedTooDeep
+	}
+	return verdict{keep: keep, why: why, excess: excess, counted: cmp.Or(all.Tokens, b.nearest), witness: b.witness}
+}
+
+// repeats reports whether the span's counts are a sum that some framework would
+// make of what is beneath it.
+func repeats(s *reported, b *beneath) bool {
+	own, ownAsWritten := b.within(ownReach(s.Role))
+	all, allAsWritten := b.within(delegated)
+	uncached := own.Tokens.Less(tokens{In: own.Cache()})
+	for _, sum := range [...]tokens{own.Tokens, all.Tokens, ownAsWritten, allAsWritten, uncached, b.everySpan, b.nearest, b.distinct} {
+		if matches(s, sum) {
+			return !all.Tokens.IsZero()
 		}
 	}
+	return false
+}
 
-	if keepsAll {
-		r.keep = r.Usage
-		if s.early && s.genAIBeneath {
-			r.flagAmbiguous(causeEarly)
-		}
+// matches takes the span's counts whole or as written. A bare total matches any
+// sum, but a bare total beneath cannot take the place of input and output.
+func matches(s *reported, sum tokens) bool {
+	return !sum.IsZero() && (s.whole.Tokens == sum || s.Written.Tokens == sum || s.whole.Bare == sum.Sum())
+}
+
+// beyondRepeated returns what a repeat has that the spans which it repeats have
+// not: each detail by itself, and the tokens that only it knows to be left out.
+func beyondRepeated(s *reported, own, all figures) (keep figures) {
+	repeated := all
+	if s.Written.Sum() <= own.Sum() {
+		repeated = own
 	}
-	r.counted, r.credit = r.keep, r.keep
+	keep.Details = s.whole.Details.Less(repeated.Details)
+	if s.whole.Tokens != s.Written.Tokens {
+		keep.Tokens = s.whole.Tokens.Less(repeated.Tokens)
+	}
+	return keep
 }
 
-// repeats reports whether p is a sum that some framework would make of what is beneath.
-func repeats(p, own, counted tokens, b *tally) bool {
-	return matches(p, own) || matches(p, counted) || matches(p, b.own) || matches(p, b.counted()) ||
-		!b.has(signRepaired) && (matches(p, b.reported) || matches(p, b.nearest))
+// isSeparateCall tells a call that happens to be above others from a second layer
+// of instrumentation around them.
+func isSeparateCall(s *reported, own tokens, b *beneath) bool {
+	contextReused := s.ID == "" && !b.withID && !b.ofOtherScope && own.In > s.whole.In && own.Out != s.whole.Out
+	return own.IsZero() || s.ID != "" && !b.withoutOtherID || contextReused
 }
 
-// matches compares a bare total with any sum. Input and output counts match only
-// their like: a bare total beneath them cannot take their place in a dashboard.
-func matches(p, sum tokens) bool { return p == sum || p.Bare > 0 && p.Bare == sum.Sum() }
-
-// isSeparateCall tells a call that happens to be the parent of others from a
-// second layer of instrumentation around them.
-func isSeparateCall(r *record, own tokens, s situation) bool {
-	return own.IsZero() || r.ID != "" && !s.idSeen && !s.beneath.has(signUnidentified)
+// fallsShortOf reports whether counts are too small to be a total of the calls,
+// even a rough one or one that was taken when a stream began.
+func fallsShortOf(usage, calls tokens) bool {
+	if usage.Bare > 0 {
+		return usage.Bare*10 < calls.Sum()*9
+	}
+	return usage.In != calls.In && (usage.In*10 < calls.In*9 || usage.Out*10 < calls.Out*9)
 }
 
-// divideExcess handles a carrier whose numbers match nothing beneath it. The
-// excess is real where a call is known to be missing. Otherwise it is taken for a
-// running total, an unbilled retry, a local estimate or a sum of sums.
-func divideExcess(r *record, accounting Accounting, own, counted tokens, s situation) {
-	gap := accounting == Remainder || s.beneath.has(signGap) || own.Bare > 0 && r.Usage.Bare == 0
-	// A total that cannot hold the delegated tokens is waiting for its open calls.
-	awaitsCalls := s.genAIOpen && !counted.Less(r.Usage).IsZero()
-	explained := counted
-	if (gap || awaitsCalls) && accounting != RootOnly {
+// judgeExcess handles a carrier whose counts match nothing beneath it. Its excess
+// is real where a call is known to be missing. Otherwise it is taken for a running
+// total, an unbilled retry, a local estimate or a sum of sums.
+func judgeExcess(s *reported, own, all figures, gap bool) (keep figures, excess tokens, why *reason) {
+	usage, explained := s.whole, all
+	if gap {
 		explained = own
 	}
-	if r.Usage.Bare > 0 {
-		explained = tokens{Bare: explained.Sum()}
+	if usage.Bare > 0 {
+		explained.Tokens = tokens{Bare: explained.Sum()}
 	}
-	r.excess = r.Usage.Less(explained)
+	excess = usage.Tokens.Less(explained.Tokens)
 
-	innerLayerMissedPart := r.Role.IsCall() || r.Role == spanfacts.Tool
-	mayMissCall := s.beneath.has(signUncovered) || s.genAIOpen
-	outputCutShort := r.Usage.Bare == 0 && r.Usage.In == own.In && r.Usage.Out*10 > own.Out*11
+	innerLayerMissedPart := s.Role.IsCall() || s.Role == spanfacts.Tool
+	outputCutShort := usage.Bare == 0 && usage.In == own.In && usage.Out*10 > own.Out*11
 	switch {
-	case r.excess.IsZero() && mayMissCall && (s.beneath.has(signNested) || own != s.beneath.own):
-		// If the total leaves out the nested calls, it may hold the unreported one.
-		r.flagAmbiguous(causeHiddenGap)
-	case r.excess.IsZero():
-		r.flagDoubleCounted(causeCovered)
-	case s.early:
-		r.keep = r.excess
-		if s.genAIBeneath {
-			r.flagAmbiguous(causeEarly)
-		}
-	case gap, innerLayerMissedPart, outputCutShort, accounting == RootOnly:
-		r.keep = r.excess
-		r.flagAmbiguous(causeExcessKept)
+	case excess.IsZero() && fallsShortOf(usage.Tokens, own.Tokens):
+		return figures{Details: unreportedIn(all, usage)}, excess, lessThanCalls
+	case excess.IsZero():
+		return figures{Details: beyondRepeated(s, own, all).Details}, excess, coveredBeneath
+	case gap, innerLayerMissedPart, outputCutShort:
+		return usage.Less(explained), excess, excessKept
 	default:
-		r.flagAmbiguous(causeExcessDropped)
+		return figures{Details: unreportedIn(all, usage)}, excess, excessDropped
 	}
 }
 
-// doubtIfLossy flags tokens that might be on a span which the judge has lost sight of.
-func doubtIfLossy(r *record) {
-	if r.loss != noCause && !r.keep.IsZero() && !r.settledEarlier() {
-		r.flagAmbiguous(r.loss)
+// unreportedIn returns the details of usage that calls have none of. Those are the
+// only record of them, even where the counts beside them are in doubt.
+func unreportedIn(calls, usage figures) details {
+	return details{
+		CacheRead: unlessSet(calls.CacheRead, usage.CacheRead), CacheWrite: unlessSet(calls.CacheWrite, usage.CacheWrite),
+		Reasoning: unlessSet(calls.Reasoning, usage.Reasoning), Cost: unlessSet(calls.Cost, usage.Cost),
 	}
 }
 
-// yieldToTop strips a carrier because RootOnly keeps one above it.
-func yieldToTop(r, top *record) {
-	r.verdict = verdict{broken: r.broken &^ (1 << UsageAmbiguous), toolID: r.toolID, summary: r.summary, total: r.total}
-	r.beneath, r.witness, r.movesCost = top.Usage, top.spanRef, top.HasCost
-	r.flagDoubleCounted(causeRootOnly)
+func unlessSet[N int64 | float64](other, value N) N {
+	if other != 0 {
+		return 0
+	}
+	return value
 }
 
-// judgeAlone applies the rules that need no other span.
-func judgeAlone(r *record, c *config) {
-	if r.sampled && r.hasInvalidCount() {
-		r.broken.add(UsageInvalid)
-	}
-	if r.isCarrier() && !r.Role.IsCall() {
-		r.broken.add(UsageOnStructuralSpan)
-		if c.rulesBy[Strip].has(UsageOnStructuralSpan) {
-			r.keep, r.counted, r.credit = tokens{}, tokens{}, tokens{}
-		}
-	}
-}
+// Spans of one call
 
-// areTwins reports whether two overlapping calls, neither above the other, are
-// one call that two layers traced.
-func areTwins(first *twinCandidate, second *record) bool {
+var (
+	keptAbove = &reason{UsageDoubleCounted, "reports $usage for the same call as span $witness above it, which keeps them", oneLayer}
+	keptOnTop = &reason{UsageDoubleCounted, "reports $usage, and span $witness above it keeps $counted",
+		"RootOnly allows usage only on the top-most span: remove it here, or choose another accounting."}
+	sameReply = &reason{UsageDuplicateCall, "reports $usage for the same reply as span $witness, which keeps them",
+		"Let only one span record a reply's usage: turn one instrumentation off, or record none for a replayed or cached reply."}
+)
+
+// isBetterKeeper reports whether, of two spans for one call, the later should be
+// the one that leaves with every figure.
+func isBetterKeeper(later, earlier *reported) bool {
 	switch {
-	case first.usage != second.Usage, first.role != second.Role:
+	case later.Role.IsCall() != earlier.Role.IsCall():
+		return later.Role.IsCall()
+	case (later.Model == "") != (earlier.Model == ""):
+		return later.Model != ""
+	default:
+		return earlier.whole.Less(later.whole).IsZero() && !later.whole.Less(earlier.whole).IsZero()
+	}
+}
+
+// longResponseID is the length from which an id is taken to be unique. Shorter
+// ones collide: Ollama has 999.
+const longResponseID = 20
+
+// isSameResponse reports whether two calls with one long id are one reply, in any
+// scope, trace or time.
+func isSameResponse(earlier *response, later *reply) bool {
+	sameInput := earlier.In == later.In || earlier.writtenInput == later.written.In
+	overlaps := earlier.start < later.end.nanos && later.start.nanos < earlier.end
+	return sameInput || earlier.Out == later.Out && overlaps
+}
+
+// areTwins reports whether two calls, neither above the other, are one reply by
+// their counts and times.
+func areTwins(earlier, later *reply) bool {
+	a, b := earlier.labels.Value(), later.labels.Value()
+	equalCounts := earlier.Tokens == later.Tokens || earlier.written == later.written
+	switch {
+	case !equalCounts, haveDifferentIDs(earlier, later):
 		return false
-	case first.responseID != "" && second.ID != "":
-		return first.responseID == second.ID
-	default:
-		modelsDiffer := first.requestModel != "" && second.HasRequestModel && first.requestModel != second.Model
-		return first.scope != second.scope && !modelsDiffer
+	case earlier.traceID == later.traceID:
+		return mayBeLayers(earlier, later) && (later.role != spanfacts.Embedding || timesNest(earlier, later))
+	case later.Out == 0:
+		return false
+	case a.scope == b.scope: // a session that is exported again
+		return a.model == b.model && a.model != "" && later.start.nanos < later.end.nanos &&
+			earlier.start.nanos == later.start.nanos && earlier.end.nanos == later.end.nanos
+	default: // with no root span, each layer starts a trace of its own
+		sameID := later.responseID != 0 && earlier.responseID == later.responseID
+		return earlier.process == later.process && mayBeLayers(earlier, later) && (sameID || timesNest(earlier, later))
 	}
 }
 
-// canUseCredit reports whether a late descendant is part of what its creditor
-// left with.
-func canUseCredit(r, creditor *record, behindTool bool) bool {
+// coversSilentTwin reports whether one of two calls in a trace has the tokens of
+// the other, which has none.
+func coversSilentTwin(earlier, later *reply) bool {
+	sameID := later.responseID != 0 && earlier.responseID == later.responseID
+	return earlier.Tokens.IsZero() != later.Tokens.IsZero() && !haveDifferentIDs(earlier, later) &&
+		mayBeLayers(earlier, later) && (sameID || timesNest(earlier, later))
+}
+
+// mayBeLayers reports whether two instrumentations may have made these spans for
+// one call. A call has at most one twin from each.
+func mayBeLayers(earlier, later *reply) bool {
+	a, b := earlier.labels.Value(), later.labels.Value()
+	return a.scope != b.scope && (earlier.role == spanfacts.Embedding) == (later.role == spanfacts.Embedding) &&
+		overlap(earlier.start, earlier.end, later.start, later.end) && !slices.Contains(earlier.absorbed, b.scope) &&
+		(isSameModel(a.model, b.model) || a.responseModel != "" && isSameModel(a.responseModel, b.model) ||
+			b.responseModel != "" && isSameModel(a.model, b.responseModel))
+}
+
+func haveDifferentIDs(a, b *reply) bool {
+	return a.responseID != 0 && b.responseID != 0 && a.responseID != b.responseID
+}
+
+// isSameModel allows for a provider before a name, and for a date after it.
+func isSameModel(a, b string) bool {
+	a, b = a[strings.LastIndexByte(a, '/')+1:], b[strings.LastIndexByte(b, '/')+1:]
+	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+}
+
+// timeSlack allows for layers that round their times, or take them a little apart.
+const timeSlack = int64(5 * time.Millisecond)
+
+func timesNest(a, b *reply) bool { return encloses(a, b) || encloses(b, a) }
+
+func encloses(outer, inner *reply) bool {
+	return outer.start.nanos-timeSlack <= inner.start.nanos && inner.end.nanos-timeSlack <= outer.end.nanos
+}
+
+// passesOnReply reports whether a span that is no call, such as the next step of
+// a chain, has only copied the usage of a call that its own library traced.
+func passesOnReply(call, step *reply) bool {
+	return call.role == spanfacts.Model && step.role == spanfacts.Plain && call.Tokens == step.Tokens && step.Out > 0 &&
+		call.labels.Value().scope == step.labels.Value().scope && !haveDifferentIDs(call, step)
+}
+
+// Spans that come late, or not at all
+
+var (
+	usedCredit = &reason{UsageDoubleCounted, "reports $usage, and span $witness above it has already left with $counted of them", waitLonger}
+	inherited  = &reason{UsageAmbiguous, "gets $excess that span $witness gave up when it had to leave, and no call reported",
+		"Record usage on each model call."}
+	ancestorLeft = &reason{UsageAmbiguous,
+		"came after span $witness above it had left, with a count that the spans beneath it do not bear out", waitLonger}
+	tooManyLate = &reason{UsageAmbiguous, "reports $usage, and is one of too many spans that came after a span above them had left", waitLonger}
+
+	forgottenTrace = &reason{UsageAmbiguous, "reports $usage, but the guard has forgotten a part of its trace or never saw it begin",
+		"End the spans that leak, or raise the limit on tracked spans."}
+	hurried = &reason{UsageAmbiguous, "reports $usage and had to leave before its trace was quiet",
+		"Raise the limits on the spans that may wait."}
+	descendantsElsewhere = &reason{UsageAmbiguous, "reports $usage, and spans beneath it may have gone elsewhere, as after a restart",
+		"Check the whole trace once it is stored."}
+	missingParent = &reason{UsageAmbiguous, "reports $usage, and a missing span may join it to others that count the same tokens",
+		"Sample and export whole traces."}
+
+	includeUsage   = "Record gen_ai.usage.input_tokens and output_tokens on each call; a stream often has to be asked to include usage."
+	missingBeneath = &reason{UsageMissing, "has the model call $missing beneath it, which succeeded, yet no span has its tokens", includeUsage}
+	missingHere    = &reason{UsageMissing, "is a model call that succeeded, yet no span has its tokens", includeUsage}
+)
+
+// isSilent reports whether a span is a model call that succeeded, and whose counts
+// neither it nor an inner layer reports.
+func isSilent(s *reported, b *beneath) bool {
+	unreported := !s.hadCounts() && s.Invalid == nil || s.CountDropped
+	return s.Role == spanfacts.Model && !s.Unconfirmed && !s.Failed && unreported && b.counted[direct].Tokens.IsZero() && !b.openCall
+}
+
+// mayRepeat reports whether a carrier may count the tokens of another, were a
+// missing span to put that one beneath it.
+func mayRepeat(above, below *reported) bool {
+	tooEarly := above.process == below.process && below.start.nanos+timeSlack < above.start.nanos
 	switch {
-	case creditor.Role == spanfacts.Tool, creditor.Role == spanfacts.Embedding:
+	case tooEarly, above.endedBefore(below.start, below.process):
+		return false
+	case !above.Role.IsCall(), matches(above, below.whole.Tokens):
 		return true
-	case behindTool, r.Role == spanfacts.Embedding:
-		return false
-	case r.Role == spanfacts.Agent:
-		// An agent with more than the whole of its parent reports other calls.
-		return r.Usage.Less(creditor.Usage).IsZero()
 	default:
-		bothCalls := r.Role == spanfacts.Model && creditor.Role == spanfacts.Model
-		return !bothCalls || r.ID == "" || creditor.ID == "" || r.ID == creditor.ID || r.Usage == creditor.Usage
-	}
-}
-
-// useCredit makes a late descendant give up what its creditor has counted already.
-func useCredit(r, creditor *record) {
-	r.credited = r.keep.Min(creditor.credit)
-	if r.credited.IsZero() {
-		return
-	}
-	creditor.credit = creditor.credit.Less(r.credited)
-	creditor.counted = creditor.counted.Less(r.credited) // r stands for them from now on
-	r.keep = r.keep.Less(r.credited)
-	r.beneath, r.witness = r.credited, creditor.spanRef
-	r.movesCost = r.movesCost || creditor.HasCost && r.keep.IsZero()
-	r.flagDoubleCounted(causeCredit)
-}
-
-// bearsOnUsage is false for a span that contributes nothing, as most tool spans do.
-func bearsOnUsage(r *record) bool {
-	return r.Role == spanfacts.Model || !r.Usage.IsZero() || r.HasCost || r.Rare != nil || r.broken.has(UsageAmbiguous)
-}
-
-// contribute fills t with what a judged span means to its ancestors. Silence is
-// whether nothing is counted beneath it.
-func contribute(t *tally, r *record, silence bool) {
-	earlier := r.brokeEarlier()
-	invalid := r.hasInvalidCount() || earlier.has(UsageInvalid)
-	unreported := r.Role == spanfacts.Model && !r.carried() && silence
-
-	if unreported || r.isCarrier() {
-		t.since, t.until = r.start, r.start
-	}
-	set := func(sign signs, condition bool) {
-		if condition {
-			t.signs |= sign
-		}
-	}
-	set(signCost, r.HasCost && r.sampled)
-	set(signGap|signUncovered, unreported && (!r.Failed || !r.sampled))
-	set(signSilent, unreported && !r.Failed && r.sampled)
-	set(signUsage, r.carried() || invalid)
-	set(signAmbiguous, (r.broken|earlier).has(UsageAmbiguous) || invalid)
-	set(signPartial, r.early || r.uncertain)
-	set(signRepaired, earlier&collisionRules != 0 && (!r.isCarrier() || r.settledEarlier()))
-	set(signCredited, r.wasCredited())
-	if !r.isCarrier() {
-		return
-	}
-
-	t.own, t.kept, t.reported, t.nearest, t.witness = r.counted, r.keep, r.Usage, r.Usage, r.spanRef
-	if r.duplicateOf != 0 {
-		t.twinned = r.counted
-	}
-	set(signEcho, r.remoteEcho)
-	if !r.counted.IsZero() {
-		set(signGap, !r.Role.IsCall())
-		set(signNested, r.Role == spanfacts.Tool)
-		set(signUnidentified, r.Role != spanfacts.Model || r.ID == "")
-		set(signNotEmbedding, r.Role != spanfacts.Embedding)
-	}
-	if r.Role == spanfacts.Embedding || r.Role == spanfacts.Agent {
-		t.cross(markDelegates)
-	}
-}
-
-// delegates reports whether the tokens behind a span are delegated ones.
-func delegates(role spanfacts.Role, carried bool) bool {
-	return role == spanfacts.Tool && !carried || role == spanfacts.Agent && carried
-}
-
-// cover changes a tally of what is beneath a carrier into what its ancestors see.
-func cover(t *tally, carrier *record) {
-	t.nearest, t.witness = tokens{}, spanRef{}
-	t.signs &^= signCredited | signUncovered
-	if carrier.Role == spanfacts.Model {
-		t.signs &^= signGap // an inner layer's silence: this span reports the call
-	}
-}
-
-// summarise gives a local root its summary, from the tally of it and all beneath.
-func summarise(root *record, whole *tally, traceHasUsage bool) {
-	switch {
-	case !root.sampled:
-	case !whole.has(signUsage):
-		if whole.has(signSilent) && !whole.has(signPartial) && !traceHasUsage {
-			root.broken.add(UsageMissing)
-		}
-	case whole.has(signPartial), whole.kept.Bare > 0:
-		root.summary = partialSummary
-	case whole.has(signAmbiguous):
-		root.summary = ambiguousSummary
-	default:
-		root.summary, root.total = exactSummary, usageOf(whole.kept)
+		differentIDs := above.ID != "" && below.ID != "" && above.ID != below.ID
+		return above.Role == below.Role && !differentIDs && (above.scope.Name != below.scope.Name || above.process != below.process)
 	}
 }

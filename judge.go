@@ -1,299 +1,167 @@
 package genaiguard
 
-import (
-	"github.com/genaiguard/genaiguard/internal/spanfacts"
-	"github.com/genaiguard/genaiguard/internal/spantree"
-)
+// This file asks the rules about a span, and makes their verdict hold in the tree.
+// When to ask is for live.go and finished.go to say.
 
-// judge follows one trace. It is told when spans begin and end, asks the rules
-// about each as soon as their answer is final, and queues it on the workspace.
-type judge struct {
-	*workspace
-	tree  spantree.Tree[branch]
-	calls *callLog // nil until the trace shows a GenAI span
-	root  *node    // while the trace's only local root is open
-	// firstAgent is kept from trace to trace, which saves most an allocation.
-	firstAgent *agentScope
-	tick       uint64
+import "github.com/genaiguard/genaiguard/internal/spanfacts"
 
-	suspects      int32
-	liveCalls     int32  // the suspects that are known to be model calls
-	lastStrayCall uint64 // the tick of the latest stray span with usage
-	sawRoot       bool
-	sawAgent      bool
-	sawUsage      bool
-	sawUnseen     bool // a span had children that never came by
-	forgot        bool // some of the trace's past is lost
-	hurried       bool // arriving spans could not wait for the trace to be quiet
-	source        source
-}
-
-// source is where a judge's spans come from.
-type source uint8
-
-const (
-	liveSpans     source = iota
-	finishedSpans        // all are known beforehand
-	arrivingSpans        // finished, and more may come
-)
-
-// callLog is the part of a judge that only GenAI traces need.
-type callLog struct {
-	tools  toolLog
-	twins  twinLog
-	unlent unlentNodes
-	// The numbers of open carriers that wait for a verdict, and that left with
-	// credit.
-	heldCarriers, creditors int32
-	arrivals                arrivals
-
-	heldSpans  int32 // by a processor
-	spareBooks int32
-	spareBook  *book
-}
-
-func (j *judge) log() *callLog {
-	if j.calls == nil {
-		j.calls = new(callLog)
-	}
-	return j.calls
-}
-
-// parentage says where a span's parent is.
-type parentage uint8
-
-const (
-	noParent parentage = iota
-	localParent
-	remoteParent
-)
-
-func parentageOf(parentID uint64, remote bool) parentage {
-	switch {
-	case parentID == 0:
-		return noParent
-	case remote:
-		return remoteParent
-	default:
-		return localParent
+// noteEnded puts an ended span on its node.
+func (t *traceTree) noteEnded(n *node, s *span, anyMissing bool) {
+	n.Data.span, n.Data.role = s, s.Role
+	t.noteForTools(n)
+	if anyMissing && !s.whole.Tokens.IsZero() && missingAbove(n) != nil {
+		t.strays = append(t.strays, n)
 	}
 }
 
-func (j *judge) hasBegun() bool { return j.tick > 0 }
-
-func (j *judge) parentNode(parentID uint64, kind parentage) *node {
-	if kind == noParent {
-		return nil
-	}
-	return j.tree.Find(parentID)
+// dependsOnBeneath reports whether the spans beneath s bear on its verdict.
+func (s *span) dependsOnBeneath() bool {
+	return s.isCarrier() || s.Role == spanfacts.Model || s.hasToolID()
 }
 
-// begin places a span. Parent is nil if it is not in the tree.
-func (j *judge) begin(id uint64, parent *node, kind parentage, role spanfacts.Role) *node {
-	stray := parent == nil && kind == localParent
-	var via pathMarks
-	if stray && j.root != nil {
-		// It is somewhere beneath the root, behind who knows what.
-		parent, via = j.root, markDelegates
+// assess returns what the spans beneath a span say of its usage. It changes nothing.
+func (t *traceTree) assess(n *node, b *beneath, final bool) verdict {
+	s := n.Data.span
+	if !s.isCarrier() && s.Role != spanfacts.Model {
+		return verdict{}
 	}
-	n := j.tree.Add(id, parent, via)
-	j.tick++
-	b := &n.Data
-	b.tick, b.role, b.root = j.tick, role, kind != localParent
-	switch {
-	case stray:
-		b.stray, b.outOfSight, b.signs = true, true, signPartial
-	case parent != nil:
-		p := &parent.Data
-		if p.children++; p.firstChild == 0 {
-			p.firstChild = j.tick
-		}
-		b.agent, b.stray, b.outOfSight = p.agent, p.stray, p.outOfSight
-	default:
-		b.outOfSight = kind == remoteParent
-		if j.root = nil; !j.sawRoot {
-			j.root, j.sawRoot = n, true
+	if t.gather(n, b); !s.isCarrier() {
+		return verdict{}
+	}
+	return judgeUsage(&s.reported, b, t.config.accounting, final)
+}
+
+// judge settles what the span at n keeps. Final says that the spans which are open
+// beneath it will never end.
+func (t *traceTree) judge(n *node, final bool) {
+	var b beneath
+	v := t.assess(n, &b, final)
+	if t.config.accounting == RootOnly && t.stripBeneath(n.Data.span, &v) {
+		b = beneath{}
+		v = t.assess(n, &b, final)
+	}
+	t.uphold(n, &v, &b)
+}
+
+// uphold makes a verdict that assess has just returned hold, and then applies the
+// rules that look beside and above the span.
+func (t *traceTree) uphold(n *node, v *verdict, b *beneath) {
+	s := n.Data.span
+	s.verdict = *v
+	s.note(s.why)
+	s.judged, s.standsFor, s.height = true, s.keep, int32(b.height)
+	s.deferred, s.copyOfOthers = s.why == leftToOpenCalls, s.why == declaredCopy || s.why == notBilled
+	s.silent, s.aboveUsage = isSilent(&s.reported, b), !b.everySpan.IsZero()
+	t.leftEarly = t.leftEarly || !n.Closed() && s.isCarrier()
+	if s.sampled && !b.unexported.IsZero() {
+		s.metered = new(figures)
+		*s.metered = b.unexported
+	}
+
+	if mayHaveTwin(s) {
+		t.pairTwin(n)
+	}
+	if s.Role.IsCall() && s.why != nil {
+		t.keepOnOneLayer(n, b)
+	}
+	if promised := n.Data.promised; promised != nil {
+		takePromised(s, *promised)
+	}
+	if !s.settledEarlier() && (s.isCarrier() || s.Role == spanfacts.Model || s.Role == spanfacts.Plain) {
+		t.makeUpForAncestors(n)
+	}
+	if !s.keep.Tokens.IsZero() && !s.settledEarlier() {
+		if s.note(s.lost); t.mayJoinOthers(n) {
+			s.note(missingParent)
 		}
 	}
-
-	if role == spanfacts.Plain || role == spanfacts.Model {
-		b.suspect = true
-		j.suspects++
+	if s.silent {
+		t.silent = append(t.silent, n)
 	}
-	if role == spanfacts.Model {
-		j.liveCalls++
-	}
-	if role != spanfacts.Plain {
-		j.announce(n)
-		if role == spanfacts.Agent {
-			b.agent = j.newAgent()
-		}
-	}
-	return n
-}
-
-// announce tells n's ancestors that a GenAI span is beneath them. It stops at the
-// first that knows, so each ancestor is told once.
-func (j *judge) announce(n *node) {
-	role := n.Data.role
-	isCall := role == spanfacts.Model || role == spanfacts.Agent
-	if n.Data.stray && role != spanfacts.Tool {
-		j.lastStrayCall = max(j.lastStrayCall, n.Data.tick)
-	}
-	for {
-		above, _ := n.Above()
-		first := !n.Data.genAI
-		n.Data.genAI = true
-		if above == nil {
-			return
-		}
-		a := &above.Data
-		if first {
-			a.genAIOpen++
-		}
-		if a.genAIBeneath && (a.callBeneath || !isCall) {
-			return
-		}
-		a.genAIBeneath = true
-		if isCall {
-			if a.callBeneath = true; a.role == spanfacts.Plain {
-				j.clearSuspect(above)
-			}
-			// Above a tool may be the model call that asked for it.
-			isCall = a.role != spanfacts.Tool
-		}
-		n = above
+	if !s.whole.Tokens.IsZero() && !s.Role.IsCall() && t.config.rulesBy[Strip].has(UsageOnStructuralSpan) {
+		s.keep, s.standsFor = figures{}, figures{}
 	}
 }
 
-// endPlain ends a span that says nothing of GenAI, and needs no verdict.
-func (j *judge) endPlain(n *node, children int) {
-	j.noteEnd(n, spanfacts.Plain, children)
-	j.closeUpwards(n)
-	j.wakeTools()
+// stripBeneath gives a carrier the figures of the keepers that were just found
+// beneath it, as RootOnly demands. It reports whether there were any.
+func (t *traceTree) stripBeneath(top *span, v *verdict) bool {
+	if top.whole.Tokens.IsZero() || top.settledEarlier() || v.why == declaredCopy || v.why == notBilled {
+		return false
+	}
+	for _, n := range t.keepers {
+		s := n.Data.span
+		s.acquit(UsageAmbiguous)
+		s.verdict = verdict{counted: top.whole.Tokens, witness: top.spanRef}
+		s.keep.Details = unreportedIn(top.whole, s.standsFor)
+		s.standsFor = s.keep
+		s.note(keptOnTop)
+	}
+	return len(t.keepers) > 0
 }
 
-// end ends a span. Its record is ready on return, unless it is waiting.
-func (j *judge) end(n *node, r *record, children int) {
-	b, log := &n.Data, j.log()
-	guess := b.role
-	j.noteEnd(n, r.Role, children)
-	b.record, r.node, r.endOrder = r, n, j.tick
-	if j.source == liveSpans {
-		r.start.tick, r.end.tick = b.tick, j.tick
-	}
-	if r.Role != guess && r.Role != spanfacts.Plain || r.Role == spanfacts.Plain && r.isCarrier() {
-		j.announce(n)
-	}
-	j.sawUsage = j.sawUsage || !r.Usage.IsZero() || r.carried() || r.hasInvalidCount()
-	j.noteForTools(r)
-
-	r.awaitsUsage = r.isCarrier() && !r.left
-	r.awaitsID = r.hasToolID() && r.sampled && !r.left
-	r.retained = n.Pending() > 0 && j.staysOpen(r)
-	switch {
-	case !r.retained:
-		j.closeUpwards(n)
-	case r.awaitsUsage:
-		log.heldCarriers++
-		log.arrivals.note(n)
-	case !r.isWaiting() && j.source == liveSpans:
-		j.decide(n, r, false)
-		j.lingerOpen(n)
-	}
-	j.wakeTools()
-}
-
-// staysOpen reports whether an ended span's node waits for its open descendants.
-// A silent model span needs no verdict, but is a gap only if they stay silent too.
-// Among finished spans haste gains nothing, and a root's summary gains by waiting.
-func (j *judge) staysOpen(r *record) bool {
-	return r.isWaiting() || r.isCarrier() || r.Role == spanfacts.Model || j.source != liveSpans && !r.left
-}
-
-func (j *judge) noteEnd(n *node, role spanfacts.Role, children int) {
-	b := &n.Data
-	j.tick++
-	j.clearSuspect(n)
-	if b.role == spanfacts.Agent {
-		j.endAgent(b.agent)
-	} else if role == spanfacts.Agent && !b.callBeneath {
-		b.hiddenAgent = true
-	}
-	b.ended, b.role = true, role
-	if children > int(b.children) {
-		b.signs |= signPartial | signBlind
-		j.sawUnseen = true
-	}
-}
-
-// closeUpwards closes n, and each ended ancestor that was waiting only for it.
-func (j *judge) closeUpwards(n *node) {
-	for {
-		b := &n.Data
-		if r := b.record; r != nil && !r.judged {
-			j.decide(n, r, j.hurried)
-		}
-		above, _ := n.Above()
-		marks := b.marks()
-		if b.book != nil || b.record != nil || b.signs != 0 {
-			j.fold(n, marks)
-		}
-		if above != nil && b.genAI {
-			above.Data.genAIOpen += b.genAIOpen - 1
-		}
-		if n == j.root {
-			j.root = nil
-		}
-		j.tree.Close(n, marks)
-		if above == nil || !above.Data.ended || above.Pending() > 0 {
-			return
-		}
-		n = above
-	}
-}
-
-// forgetOldest forgets the span that closed first.
-func (j *judge) forgetOldest() {
-	j.forgot = true
-	if above := j.tree.ForgetOldest(); above != nil {
-		above.Data.signs |= signBlind
-	}
-}
-
-// shrink bounds what an idle trace keeps while memory is short.
-func (j *judge) shrink() {
-	const few = 16
-	for j.tree.Closed() > 0 {
-		j.forgetOldest()
-	}
-	if j.tree.Shrink(); j.calls == nil {
+// keepOnOneLayer follows the finding that a call repeats spans beneath it. Of two
+// layers the inner leaves with every figure, as some backends read only that one. A
+// span that is no call leaves with none.
+func (t *traceTree) keepOnOneLayer(n *node, b *beneath) {
+	s := n.Data.span
+	if s.copyOfOthers || t.config.accounting == LeafOnly || t.config.accounting == RootOnly {
 		return
 	}
-	j.calls.spareBook, j.calls.spareBooks = nil, 0
-	twins := &j.calls.twins
-	abandoned := j.hasCreditors() // a span has given up waiting here
-	if abandoned || j.suspects+j.calls.heldCarriers == 0 {
-		twins.forgetAllBut(0)
-	} else {
-		twins.forgetAllBut(few)
+	if len(t.keepers) == 1 && s.why == repeatsBeneath && b.distinct == t.keepers[0].Data.span.keep.Tokens {
+		if inner := t.keepers[0].Data.span; inner.Role.IsCall() && canMerge(inner, s) {
+			merge(inner, s, UsageDoubleCounted)
+			return
+		}
 	}
-	twins.candidates = append([]twinCandidate(nil), twins.candidates...)
-	if l := &j.calls.tools; l.size > 4*few || l.olderIDs != nil || abandoned && l.size > 0 {
-		l.forgetAll()
+	for _, keeper := range t.keepers {
+		if inner := keeper.Data.span; !inner.Role.IsCall() && !inner.settledEarlier() {
+			taken := inner.keep.Min(s.whole.Less(s.keep))
+			inner.keep, inner.standsFor, s.keep = inner.keep.Less(taken), inner.standsFor.Less(taken), s.keep.Plus(taken)
+			inner.counted, inner.witness = s.whole.Tokens, s.spanRef
+			inner.note(keptAbove)
+			if s.standsFor = s.keep; s.keep == s.whole {
+				s.acquit(UsageDoubleCounted)
+			}
+		}
 	}
 }
 
-// reset readies j for another trace, and keeps room for about maxKept calls. No
-// record may be waiting.
-func (j *judge) reset(maxKept int) {
-	j.tree.Clear(2 * maxKept)
-	if log := j.calls; log != nil {
-		log.tools.reset(maxKept)
-		log.twins.reset(maxKept)
-		log.unlent = emptied(log.unlent)
-		log.heldCarriers, log.creditors, log.arrivals = 0, 0, arrivals{earliest: log.arrivals.earliest[:0]}
+// promiseToCall makes a span that is no call, and has to leave, give its figures to
+// the open call above it.
+func promiseToCall(s *span, call *node) {
+	promised := s.keep
+	if call.Data.promised != nil {
+		promised = promised.Plus(*call.Data.promised)
 	}
-	j.root, j.tick, j.suspects, j.liveCalls, j.lastStrayCall = nil, 0, 0, 0, 0
-	j.sawRoot, j.sawAgent, j.sawUsage, j.sawUnseen, j.forgot = false, false, false, false, false
+	call.Data.promised, s.keep, s.standsFor, s.witness = &promised, figures{}, figures{}, spanRef{id: call.ID}
+	s.note(keptAbove)
+}
+
+// takePromised lets a call keep at least what the spans beneath it gave up to it.
+func takePromised(s *span, promised figures) {
+	gained := promised.Less(s.whole)
+	s.keep, s.gainedBy, s.silent = s.keep.Plus(gained), UsageDoubleCounted, false
+	if s.standsFor = s.standsFor.Plus(gained); !gained.Tokens.IsZero() {
+		s.excess = gained.Tokens
+		s.note(inherited)
+	}
+}
+
+// conclude gives a judged span the verdicts that wait until it leaves. Evidence is
+// that about its tool-call id, if it has one.
+func (t *traceTree) conclude(n *node, evidence *toolEvidence) {
+	s := n.Data.span
+	if s.isCarrier() || s.Invalid != nil {
+		for _, why := range judgeAlone(&s.reported, s.keep.Tokens == s.whole.Tokens) {
+			s.note(why)
+		}
+	}
+	if s.hasToolID() {
+		why := judgeID(&s.reported, evidence)
+		s.toolID, s.askedAs = idVerdictOf(why), evidence.askedAs
+		s.note(why)
+	}
+	s.left = true
+	t.summarise(n)
 }

@@ -522,7 +522,7 @@ func TestABlockedHandlerKeepsNoSpanInABatch(t *testing.T) {
 func TestACallMixedInBeforeABackdatedEndIsNotSilent(t *testing.T) {
 	spans := agent("a", chat("c").uses(50, 5).during(1, 2), chat("later").uses(60, 6).during(4, 5)).uses(100, 10).during(0, 3).spans()
 	spans[1], spans[2] = spans[2], spans[1]
-	check(t, "ambiguous", saysAmbiguous(guarded(t, recorded.Player{}, spans)), true)
+	check(t, "ambiguous", saysInDoubt(guarded(t, recorded.Player{}, spans)), true)
 }
 
 func TestRememberedTracesCostLiveOnesNothing(t *testing.T) {

@@ -3,11 +3,15 @@ package genaiguard
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
+	"go.opentelemetry.io/otel/sdk/resource"
+
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
 
 const meterName = "github.com/genaiguard/genaiguard"
@@ -32,9 +36,14 @@ const (
 
 var releaseReasonNames = []string{"timeout", "flush", "limit"}
 
-// metrics are the guard's own. Every attribute value comes from a fixed list.
 type metrics struct {
-	meter                   metric.Meter
+	config *config
+	meter  metric.Meter
+
+	usage [spanfacts.Reasoning + 1]metric.Int64Counter // by meaning; none for a total
+	cost  metric.Float64Counter
+
+	traces                  [summaryCount]series
 	violations              [ruleCount]series
 	toolIDs                 [idVerdictCount]series
 	earlyReleases           [releaseReasonCount]series
@@ -43,65 +52,136 @@ type metrics struct {
 }
 
 func newMetrics(c *config) *metrics {
-	m := &metrics{meter: c.meterProvider.Meter(meterName)}
-	counter := func(name, unit, description string) func(...attribute.KeyValue) series {
+	m := &metrics{config: c, meter: c.meterProvider.Meter(meterName)}
+	counter := func(name, unit, description string) metric.Int64Counter {
 		instrument, err := m.meter.Int64Counter(name, metric.WithUnit(unit), metric.WithDescription(description))
 		if err != nil {
 			otel.Handle(err)
-			instrument = noop.Int64Counter{}
+			return noop.Int64Counter{}
 		}
-		return func(attrs ...attribute.KeyValue) series {
-			return series{instrument, []metric.AddOption{metric.WithAttributes(attrs...)}}
-		}
+		return instrument
+	}
+	with := func(counter metric.Int64Counter, attrs ...attribute.KeyValue) series {
+		return series{counter, []metric.AddOption{metric.WithAttributes(attrs...)}}
 	}
 
+	m.usage[spanfacts.Input] = counter("genaiguard.usage.input_tokens", "{token}", "Input tokens, cached ones included, each call once.")
+	m.usage[spanfacts.Output] = counter("genaiguard.usage.output_tokens", "{token}", "Output tokens, reasoning included, each call once.")
+	m.usage[spanfacts.CacheRead] = counter("genaiguard.usage.cache_read_tokens", "{token}", "Input tokens that were read from a cache.")
+	m.usage[spanfacts.CacheWrite] = counter("genaiguard.usage.cache_write_tokens", "{token}", "Input tokens that were written to a cache.")
+	m.usage[spanfacts.Reasoning] = counter("genaiguard.usage.reasoning_tokens", "{token}", "Output tokens that were spent on reasoning.")
+	var err error
+	if m.cost, err = m.meter.Float64Counter("genaiguard.usage.cost", metric.WithDescription("The cost that spans report, each call once.")); err != nil {
+		otel.Handle(err)
+		m.cost = noop.Float64Counter{}
+	}
+
+	traces := counter("genaiguard.traces", "{trace}", "Roots of traces with usage, by how sure their total is.")
+	for summary, name := range summaryNames {
+		m.traces[summary] = with(traces, attribute.String("accounting", name))
+	}
 	violations := counter("genaiguard.violations", "{violation}", "Rules broken, other than ignored ones.")
 	for rule := range ruleCount {
-		m.violations[rule] = violations(attribute.Stringer("rule", rule), attribute.Stringer("action", c.action(rule)))
+		m.violations[rule] = with(violations, attribute.Stringer("rule", rule), attribute.Stringer("action", c.action(rule)))
 	}
 	toolIDs := counter("genaiguard.tool_call_ids", "{span}", "Tool spans with a call id, by verdict.")
 	for verdict, name := range idVerdictNames {
-		m.toolIDs[verdict] = toolIDs(attribute.String("verdict", name))
+		m.toolIDs[verdict] = with(toolIDs, attribute.String("verdict", name))
 	}
 	early := counter("genaiguard.early_releases", "{span}", "Spans passed on before their verdict was final.")
 	for reason, name := range releaseReasonNames {
-		m.earlyReleases[reason] = early(attribute.String("reason", name))
+		m.earlyReleases[reason] = with(early, attribute.String("reason", name))
 	}
 	moved := counter("genaiguard.tokens.moved", "{token}", "Tokens moved out of the usage keys.")
-	m.movedInput = moved(attribute.String("gen_ai.token.type", "input"))
-	m.movedOutput = moved(attribute.String("gen_ai.token.type", "output"))
-	m.evictions = counter("genaiguard.evictions", "{trace}", "Live traces forgotten because of the span limit.")()
+	m.movedInput = with(moved, attribute.String("gen_ai.token.type", "input"))
+	m.movedOutput = with(moved, attribute.String("gen_ai.token.type", "output"))
+	m.evictions = with(counter("genaiguard.evictions", "{trace}", "Live traces forgotten because of the span limit."))
 	return m
 }
 
 // count records a verdict.
-func (m *metrics) count(r *record, c *config) {
-	if r.toolID != noID {
-		m.toolIDs[r.toolID].add(1)
+func (m *metrics) count(o *outcome) {
+	if o.toolID != noID {
+		m.toolIDs[o.toolID].add(1)
 	}
-	if r.broken == 0 {
-		return
+	if o.summary != noSummary {
+		m.traces[o.summary].add(1)
 	}
-	for rule := range r.reportedRules(c).all {
+	rules := o.reportedRules(m.config)
+	for rule := range rules.all {
 		m.violations[rule].add(1)
 	}
-	if r.broken&c.rulesBy[Strip]&collisionRules != 0 {
-		moved := r.Usage.Less(r.keep)
+	if rules&m.config.rulesBy[Strip]&collisionRules != 0 {
+		moved := o.Written.Less(o.keep)
 		m.movedInput.add(moved.In)
 		m.movedOutput.add(moved.Out)
 	}
 }
 
+// countsUsageOf reports whether anyone would read the result of countUsage.
+func (m *metrics) countsUsageOf(o *outcome) bool {
+	if o.keep.IsZero() {
+		return false
+	}
+	for _, counter := range m.usage {
+		if counter != nil && counter.Enabled(context.Background()) {
+			return true
+		}
+	}
+	return m.cost.Enabled(context.Background())
+}
+
+// countUsage records what a span keeps, whatever the actions are.
+func (m *metrics) countUsage(o *outcome, labels []attribute.KeyValue) {
+	kept := o.keep
+	if o.metered != nil {
+		kept = kept.Less(*o.metered)
+	}
+	// Copies, since a series keeps its attributes for good.
+	attrs := append(make([]attribute.KeyValue, 0, 2+len(labels)), labels...)
+	if model := o.model(); model != "" {
+		attrs = append(attrs, modelKey.String(strings.Clone(model)))
+	}
+	if o.Provider != "" {
+		attrs = append(attrs, attribute.String("gen_ai.provider.name", strings.Clone(o.Provider)))
+	}
+	ctx, options := context.Background(), []metric.AddOption{metric.WithAttributeSet(attribute.NewSet(attrs...))}
+	for meaning, counter := range m.usage {
+		if n := countOf(&kept, spanfacts.Meaning(meaning)); counter != nil && n > 0 {
+			counter.Add(ctx, n, options...)
+		}
+	}
+	if kept.Cost > 0 {
+		m.cost.Add(ctx, kept.Cost, options...)
+	}
+}
+
+// labelsOf returns the attributes with these keys, of a span or else of its resource.
+func labelsOf(keys []attribute.Key, attrs []attribute.KeyValue, from *resource.Resource) (labels []attribute.KeyValue) {
+	for _, key := range keys {
+		value, found := from.Set().Value(key)
+		for i := range attrs {
+			if attrs[i].Key == key {
+				value, found = attrs[i].Value, true
+			}
+		}
+		if found {
+			labels = append(labels, attribute.KeyValue{Key: key, Value: value})
+		}
+	}
+	return labels
+}
+
 // observe reports a processor's sizes until stop is called.
-func (m *metrics) observe(sizes func() (tracked, held int64)) (stop func() error) {
+func (m *metrics) observe(sizes func() (tracked, held int)) (stop func() error) {
 	tracked, trackedErr := m.meter.Int64ObservableUpDownCounter("genaiguard.spans.tracked",
 		metric.WithUnit("{span}"), metric.WithDescription("Spans that count towards the span limit."))
 	held, heldErr := m.meter.Int64ObservableUpDownCounter("genaiguard.spans.held",
 		metric.WithUnit("{span}"), metric.WithDescription("Ended spans that wait for a verdict."))
 	registration, err := m.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		trackedSpans, heldSpans := sizes()
-		o.ObserveInt64(tracked, trackedSpans)
-		o.ObserveInt64(held, heldSpans)
+		o.ObserveInt64(tracked, int64(trackedSpans))
+		o.ObserveInt64(held, int64(heldSpans))
 		return nil
 	}, tracked, held)
 	if err := errors.Join(trackedErr, heldErr, err); err != nil {

@@ -3,10 +3,12 @@ package genaiguard
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
@@ -33,9 +35,12 @@ type config struct {
 	maxHold       time.Duration
 	maxSpans      int
 	meterProvider metric.MeterProvider
+	metricKeys    []attribute.Key
+	dialects      []spanfacts.Dialect
 
 	// Derived once all options are in.
 	rulesBy [actionCount]ruleSet
+	table   *spanfacts.Table
 	keys    movedKeys
 }
 
@@ -60,7 +65,7 @@ func newConfig(opts []Option) (*config, error) {
 	for rule := range ruleCount {
 		c.rulesBy[c.action(rule)].add(rule)
 	}
-	c.keys = newMovedKeys(c.prefix)
+	c.table, c.keys = spanfacts.NewTable(c.dialects), newMovedKeys(c.prefix)
 	return c, errors.Join(errs...)
 }
 
@@ -71,6 +76,15 @@ func usableConfig(opts []Option) *config {
 		otel.Handle(err)
 	}
 	return c
+}
+
+// repairNothing makes the actions say what a guard without a next processor does.
+func (c *config) repairNothing() {
+	for rule := range c.rulesBy[Strip].all {
+		c.overrides[rule] = Flag
+		c.rulesBy[Flag].add(rule)
+	}
+	c.rulesBy[Strip] = 0
 }
 
 func (c *config) action(rule Rule) Action {
@@ -138,7 +152,7 @@ func WithAggregatePrefix(prefix string) Option {
 		switch {
 		case strings.TrimSpace(prefix) == "":
 			return errors.New("the aggregate prefix is empty")
-		case spanfacts.GroupOf(dotted+"input_tokens") != spanfacts.Other:
+		case spanfacts.NewTable(nil).MeaningOf(dotted+"input_tokens", spanfacts.Scope{}).IsUsage():
 			return fmt.Errorf("usage moved under the aggregate prefix %q would still be counted", prefix)
 		}
 		c.prefix = dotted
@@ -186,13 +200,40 @@ func WithMaxSpans(limit int) Option {
 	}
 }
 
-// WithMeterProvider sets where the guard's own metrics go. The default is the
+// WithMeterProvider sets where the guard's metrics go. The default is the
 // global provider.
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return func(c *config) error {
 		if provider != nil {
 			c.meterProvider = provider
 		}
+		return nil
+	}
+}
+
+// WithMetricAttributes splits the genaiguard.usage.* counters by more than model
+// and provider, such as by tenant. Each value comes from the span that keeps the
+// tokens, or else from its resource. Every distinct value is a time series.
+func WithMetricAttributes(keys ...attribute.Key) Option {
+	return func(c *config) error {
+		if slices.Contains(keys, "") {
+			return errors.New("a metric attribute has an empty key")
+		}
+		c.metricKeys = append(c.metricKeys, keys...)
+		return nil
+	}
+}
+
+// WithDialect makes the guard read an emitter that it does not know, or corrects
+// its reading of one that it does. It may be given many times: dialects are tried
+// in that order, and before the built-in ones.
+func WithDialect(dialect Dialect) Option {
+	return func(c *config) error {
+		d := spanfacts.Dialect(dialect)
+		if err := d.Validate(); err != nil {
+			return err
+		}
+		c.dialects = append(c.dialects, d)
 		return nil
 	}
 }

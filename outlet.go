@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -18,13 +18,32 @@ const maxRejections = 100
 
 var errNextPanicked = errors.New("genaiguard: the next processor panicked")
 
-// delivery is what a shard hands over, to be dealt with outside its lock.
-type delivery struct {
-	plain     sdktrace.ReadOnlySpan
-	judged    *record // linked by nextReady
-	passage   *passage
-	early     [releaseReasonCount]int32
-	evictions int32
+// departures is the spans that a trace lets go, to be dealt with outside its lock.
+type departures struct {
+	spans []departure
+	early [releaseReasonCount]int64
+}
+
+// departure has a copy of the verdict, as the tree may be reused at once.
+type departure struct {
+	sdk sdktrace.ReadOnlySpan
+	outcome
+}
+
+var departuresPool = sync.Pool{New: func() any { return new(departures) }}
+
+func newDepartures() *departures { return departuresPool.Get().(*departures) }
+
+func (d *departures) add(sdk sdktrace.ReadOnlySpan, o *outcome) {
+	d.spans = slices.Grow(d.spans, 1)[:len(d.spans)+1]
+	last := &d.spans[len(d.spans)-1]
+	last.sdk, last.outcome = sdk, *o
+}
+
+func (d *departures) free() {
+	clear(d.spans)
+	*d = departures{spans: d.spans[:0]}
+	departuresPool.Put(d)
 }
 
 // editedSpan is a span with other attributes. The SDK shares a span's attribute
@@ -63,20 +82,17 @@ func (o *outlet) start(ctx context.Context, span sdktrace.ReadWriteSpan) {
 	returned = true
 }
 
-// end passes a span on, and then leaves the passage, if it is given one.
-func (o *outlet) end(span sdktrace.ReadOnlySpan, passage *passage) {
+func (o *outlet) end(span sdktrace.ReadOnlySpan) {
+	if o.next == nil {
+		return
+	}
 	returned := false
 	defer func() {
-		if passage != nil {
-			passage.leave()
-		}
 		if !returned {
 			reportPanic("the next processor's OnEnd", recover())
 		}
 	}()
-	if o.next != nil {
-		o.next.OnEnd(span)
-	}
+	o.next.OnEnd(span)
 	returned = true
 }
 
@@ -93,70 +109,50 @@ func (o *outlet) callNext(ctx context.Context, method func(sdktrace.SpanProcesso
 	return err
 }
 
-// deliver passes spans on before it reports on any, so that a handler which
-// blocks or flushes holds up no span.
-func (o *outlet) deliver(d *delivery) {
-	if violations := o.pass(d); violations != nil {
-		o.report(violations)
-	}
-}
-
-func (o *outlet) pass(d *delivery) (violations []Violation) {
-	if d.passage != nil {
-		defer d.passage.leave()
-	}
-	if d.plain != nil {
-		o.end(d.plain, nil)
-	}
-	for r := d.judged; r != nil; {
-		next, span := r.nextReady, r.span
-		r.span, r.nextReady = nil, nil
-		if r.needsEdit(o.config) {
-			span, violations = o.applyVerdict(r, span, violations)
+// pass passes spans on, and returns their violations for report. The two are apart,
+// so that a handler which blocks or flushes holds up no span.
+func (o *outlet) pass(d *departures) (violations []Violation) {
+	for i := range d.spans {
+		leaving := &d.spans[i]
+		span := leaving.sdk
+		if leaving.mayChange(o.config) {
+			span, violations = o.applyVerdict(leaving, violations)
 		}
 		if span != nil {
-			o.end(span, nil)
+			o.end(span)
 		}
-		o.metrics.count(r, o.config)
-		r.free()
-		r = next
+		if o.metrics.count(&leaving.outcome); o.metrics.countsUsageOf(&leaving.outcome) {
+			o.metrics.countUsage(&leaving.outcome, labelsOf(o.config.metricKeys, leaving.sdk.Attributes(), leaving.sdk.Resource()))
+		}
 	}
-	if d.early != [releaseReasonCount]int32{} || d.evictions > 0 {
-		o.countLimits(d)
-	}
-	return violations
-}
-
-func (o *outlet) countLimits(d *delivery) {
 	for reason, n := range d.early {
 		if n > 0 {
-			o.metrics.earlyReleases[reason].add(int64(n))
+			o.metrics.earlyReleases[reason].add(n)
 		}
 	}
-	if d.evictions > 0 {
-		o.metrics.evictions.add(int64(d.evictions))
-	}
+	d.free()
+	return violations
 }
 
 // applyVerdict returns the span to pass on, or nil, and adds the violations that
 // someone will read.
-func (o *outlet) applyVerdict(r *record, span sdktrace.ReadOnlySpan, violations []Violation) (sdktrace.ReadOnlySpan, []Violation) {
-	change := r.change(o.config)
-	for rule := range change.flags.all {
-		rejected := o.config.rulesBy[Reject].has(rule)
-		if o.config.handler == nil && !rejected && (o.logged[rule].Load() || o.logged[rule].Swap(true)) {
+func (o *outlet) applyVerdict(leaving *departure, violations []Violation) (sdktrace.ReadOnlySpan, []Violation) {
+	c, span := o.config, leaving.sdk
+	for rule := range leaving.reportedRules(c).all {
+		rejected := c.rulesBy[Reject].has(rule)
+		if c.handler == nil && !rejected && (o.logged[rule].Load() || o.logged[rule].Swap(true)) {
 			continue
 		}
-		v := r.violation(rule, o.config, span.SpanContext().TraceID())
-		v.Scope = span.InstrumentationScope().Name // which the record has only for calls
+		v := leaving.violation(rule, c.action(rule), c.prefix, span.SpanContext().TraceID())
 		if violations = append(violations, v); rejected {
 			o.noteRejection(v)
 		}
 	}
+	var change change
 	switch {
-	case r.isRejected(o.config):
+	case leaving.isRejected(c):
 		return nil, violations
-	case change.isEmpty():
+	case o.next == nil, !change.fill(&leaving.outcome, c):
 		return span, violations
 	default:
 		return &editedSpan{span, change.apply(span.Attributes())}, violations
@@ -171,16 +167,6 @@ func (o *outlet) report(violations []Violation) {
 			o.config.callHandler(v)
 		}
 	}
-}
-
-func (c *config) callHandler(v Violation) {
-	defer func() { reportPanic("the violation handler", recover()) }()
-	c.handler(v)
-}
-
-func (c *config) isRemoteEcho(span sdktrace.ReadOnlySpan) bool {
-	defer func() { reportPanic("the WithRemoteUsage function", recover()) }()
-	return c.remoteUsage(span)
 }
 
 func (o *outlet) noteRejection(v Violation) {
@@ -202,16 +188,4 @@ func (o *outlet) takeRejections() error {
 	}
 	o.rejections, o.moreRejections = nil, 0
 	return errors.Join(errs...)
-}
-
-// reportPanic turns a panic in the application's code into an error. Only the
-// runtime's own text is quoted: any other value may hold a prompt.
-func reportPanic(who string, recovered any) {
-	switch value := recovered.(type) {
-	case nil:
-	case runtime.Error:
-		otel.Handle(fmt.Errorf("genaiguard: %s panicked: %w", who, value))
-	default:
-		otel.Handle(fmt.Errorf("genaiguard: %s panicked with a value of type %T", who, value))
-	}
 }

@@ -194,14 +194,10 @@ func eachRun(t *testing.T, test func(t *testing.T, spans []genaiguard.Span, bill
 	}
 }
 
-func saysAmbiguous(spans []genaiguard.Span) bool {
-	return slices.ContainsFunc(spans, func(s genaiguard.Span) bool { return slices.Contains(flagsOn(s.Attributes), "usage_ambiguous") })
-}
-
 func checkPromises(t *testing.T, how string, in, out []genaiguard.Span, bill genaiguard.Usage) {
 	t.Helper()
 	check(t, how+": spans", sortedIDs(out), sortedIDs(in))
-	if total := sum(out); total != bill && !saysAmbiguous(out) {
+	if total := sum(out); total != bill && !saysInDoubt(out) {
 		t.Errorf("%s: the total is %v, the bill is %v, and no span is ambiguous", how, total, bill)
 	}
 	after := attributesByID(out)

@@ -3,6 +3,7 @@ package genaiguard
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -37,123 +38,141 @@ type SpanReport struct {
 	Depth int
 	// GenAI says that the span has a GenAI role, or usage.
 	GenAI bool
+	Start time.Time
+	// Model is the span's model, and Agent the name of its nearest agent.
+	Model, Agent string
 	// Reported is the span's usage, and Counted what a repair leaves of it.
 	Reported, Counted Usage
+	// Cost is what a repair leaves of the cost that it reports.
+	Cost float64
+	// Low and High are its parts of the bounds in [Totals].
+	Low, High Usage
+	// Missing says that it is a model call whose counts are on no span.
+	Missing bool
 	// ToolCallVerdict is one of the keys of [Totals.ToolIDs].
 	ToolCallID, ToolCallVerdict string
 	// Broken lists the rules broken, other than ignored ones.
 	Broken []Rule
 }
 
-// Report judges all that was added as one finished trace. It calls the violation
-// handler, and does not change t.
-func (t *Trace) Report() TraceReport {
-	c := t.auditor.config
-	p := t.auditor.replays.Get().(*replay)
-	defer t.auditor.release(p)
-	p.run(t, finishedSpans, false)
-
-	report := TraceReport{TraceID: t.id, Tree: make([]SpanReport, 0, len(p.ends))}
-	report.Spans, report.RepeatedSpans = len(p.ends), len(p.entries)-len(p.ends)
-	p.walk(func(i int32, depth int, agent string) {
-		e, r := &p.entries[i], p.spans[i].record
-		span := SpanReport{SpanID: spanID(e.id), Name: e.name, Depth: depth}
-		if r != nil {
-			report.addSpan(&span, r, agent)
-			for rule := range r.reportedRules(c).all {
-				span.Broken = append(span.Broken, rule)
-				report.Violations = append(report.Violations, r.violation(rule, c, t.id))
-			}
-			if edit := r.edit(c, t.id); !edit.Empty() {
-				report.Edits = append(report.Edits, edit)
-			}
+// report lists the spans of a trace that has been judged.
+func (t *finishedTrace) report() TraceReport {
+	c := t.config
+	report := TraceReport{TraceID: t.id, Tree: make([]SpanReport, 0, len(t.byEnd))}
+	report.Spans, report.RepeatedSpans = len(t.byEnd), len(t.entries)-len(t.byEnd)
+	lowIsUnknown := false
+	t.inTreeOrder(func(e *entry, depth int, agent string) {
+		report.Tree = append(report.Tree, SpanReport{SpanID: spanID(e.id), Name: e.name, Depth: depth, Start: time.Unix(0, e.start), Agent: agent})
+		line, s := &report.Tree[len(report.Tree)-1], e.span
+		if s == nil {
+			return
 		}
-		report.Tree = append(report.Tree, span)
+		report.addSpan(line, s)
+		for rule := range s.reportedRules(c).all {
+			line.Broken = append(line.Broken, rule)
+			report.Violations = append(report.Violations, s.violation(rule, c.action(rule), c.prefix, t.id))
+		}
+		if edit := s.edit(c, t.id); !edit.Empty() {
+			report.Edits = append(report.Edits, edit)
+		}
+		// Such a span speaks for an ancestor that had left, with any count.
+		lowIsUnknown = lowIsUnknown || s.flaggedEarlier.has(UsageAmbiguous) && !s.Earlier.Credited.IsZero()
 	})
-	for i := range p.entries {
+	for i := range t.entries {
 		// Two different spans under one id: the lesser may be a call of its own.
-		if copied, counted := p.entries[i].usage(), p.entries[p.spans[i].first].usage(); copied != counted && !copied.IsZero() {
+		if copied, counted := t.entries[i].usage(), t.entries[t.entries[i].first].usage(); copied != counted && !copied.IsZero() {
 			report.Ambiguous, report.High = true, report.High.plus(usageOf(copied))
 		}
 	}
-	if c.handler != nil {
-		for _, v := range report.Violations {
-			c.callHandler(v)
-		}
+	if lowIsUnknown {
+		report.Low = Usage{}
 	}
 	return report
 }
 
 // addSpan adds a judged span to the totals, and fills in its line.
-func (t *Totals) addSpan(span *SpanReport, r *record, agent string) {
-	if span.GenAI = r.Role != spanfacts.Plain || r.carried() || r.hasInvalidCount(); span.GenAI && r.sampled {
+func (t *Totals) addSpan(line *SpanReport, s *span) {
+	if line.GenAI = s.Role != spanfacts.Plain || s.isCarrier() || s.hadCounts() || s.Invalid != nil; line.GenAI && s.sampled {
 		t.GenAISpans++
 	}
-	if r.toolID != noID {
-		span.ToolCallID, span.ToolCallVerdict = r.ID, idVerdictNames[r.toolID]
-		t.ToolIDs = added(t.ToolIDs, span.ToolCallVerdict, 1, addInts)
+	if s.toolID != noID {
+		line.ToolCallID, line.ToolCallVerdict = s.ID, idVerdictNames[s.toolID]
+		t.ToolIDs = added(t.ToolIDs, line.ToolCallVerdict, 1, addInts)
 	}
-	if !r.sampled {
+	if !s.sampled {
 		return
 	}
-	kept := usageOf(r.keep)
-	span.Reported, span.Counted = usageOf(r.Usage), kept
-	t.PlainSum, t.Counted, t.BareTotal = t.PlainSum.plus(span.Reported), t.Counted.plus(kept), t.BareTotal+r.keep.Bare
-	if kept != (Usage{}) {
-		t.ByModel, t.ByAgent = added(t.ByModel, r.Model, kept, Usage.plus), added(t.ByAgent, agent, kept, Usage.plus)
+	line.Model, line.Reported, line.Counted, line.Cost = s.model(), usageOf(s.Written), usageOf(s.keep), s.keep.Cost
+	t.PlainSum, t.Counted = t.PlainSum.plus(line.Reported), t.Counted.plus(line.Counted)
+	t.Cost, t.BareTotal = t.Cost+line.Cost, t.BareTotal+s.keep.Bare
+	if line.Counted != (Usage{}) {
+		t.ByModel, t.ByAgent = added(t.ByModel, line.Model, line.Counted, Usage.plus), added(t.ByAgent, line.Agent, line.Counted, Usage.plus)
 	}
 
-	low, high, excess := r.keep, r.keep, r.excess
-	// What an earlier guard only flagged has been judged afresh.
-	doubtedEarlier := r.brokeEarlier().has(UsageAmbiguous) && (r.settledEarlier() || !r.isCarrier())
-	if doubtedEarlier {
-		excess = r.Rare.Unattributed
+	low, high, excess, inDoubt := s.bounds()
+	line.Low, line.High, line.Missing = usageOf(low), usageOf(high), s.unreported
+	if s.unreported {
+		t.MissingCalls++
 	}
-	if doubtedEarlier || r.broken.has(UsageAmbiguous) {
-		t.Ambiguous, t.Unattributed = true, t.Unattributed.plus(usageOf(excess))
-		if low = (tokens{}); r.keep.IsZero() {
-			if high = excess; r.doubt == causeHiddenGap {
-				high = r.Usage
-			}
-		}
+	if s.unreported || s.Invalid != nil && (s.whole.In == 0 || s.whole.Out == 0) {
+		line.High, inDoubt = noBound, true
 	}
-	if bare := r.keep.Bare; bare > 0 { // it could be all input, or all output
-		t.Ambiguous, high = true, tokens{In: bare, Out: bare}
-	}
-	t.Low, t.High = t.Low.plus(usageOf(low)), t.High.plus(usageOf(high))
+	t.Ambiguous, t.Unattributed = t.Ambiguous || inDoubt, t.Unattributed.plus(usageOf(figures{Tokens: excess}))
+	t.Low, t.High = t.Low.plus(line.Low), t.High.plus(line.High)
 }
 
-// walk visits the spans in tree order, with the name of the nearest agent.
-func (p *replay) walk(visit func(i int32, depth int, agent string)) {
-	entries := p.entries
-	// Sorted by parent, each span's children are a run; the last sibling comes
-	// first, as a stack wants them.
-	order := slices.Clone(p.ends)
-	slices.SortFunc(order, func(a, b int32) int {
-		if x, y := p.spans[a].parent, p.spans[b].parent; x != y {
-			return cmp.Compare(x, y)
+// bounds returns the least and the most that the span may add to the bill.
+func (s *span) bounds() (low, high figures, excess tokens, inDoubt bool) {
+	low, high = s.keep, s.keep
+	// What an earlier guard only flagged has been judged afresh.
+	switch doubtedEarlier := s.flaggedEarlier.has(UsageAmbiguous) && s.settledEarlier(); {
+	case doubtedEarlier:
+		excess = s.Earlier.Unattributed
+		low, high, inDoubt = figures{}, high.Max(s.Earlier.Moved), true
+		if s.Earlier.Moved.IsZero() {
+			high.Tokens = high.Tokens.Plus(excess)
 		}
-		return cmp.Or(cmp.Compare(entries[b].start, entries[a].start), cmp.Compare(entries[b].id, entries[a].id))
-	})
+	case s.broken.has(UsageAmbiguous):
+		low, high, excess, inDoubt = figures{}, high.Max(s.whole), s.excess, true
+	}
+	// These could be all input, or all output.
+	unsplit := high.Bare
+	if inDoubt {
+		unsplit = max(unsplit, s.Total-high.In-high.Out)
+	}
+	high.In, high.Out = high.In+unsplit, high.Out+unsplit
+	return low, high, excess, inDoubt || unsplit > 0
+}
+
+// inTreeOrder visits each span before its descendants, and siblings by their start,
+// with the name of its nearest agent.
+func (t *finishedTrace) inTreeOrder(visit func(e *entry, depth int, agent string)) {
 	type step struct {
-		index int32
+		*entry
 		depth int
 		agent string
 	}
 	stack := make([]step, 0, 16)
-	pushChildren := func(parent int32, depth int, agent string) {
-		at, _ := slices.BinarySearchFunc(order, parent, func(i, parent int32) int { return cmp.Compare(p.spans[i].parent, parent) })
-		for ; at < len(order) && p.spans[order[at]].parent == parent; at++ {
-			stack = append(stack, step{order[at], depth, agent})
+	sortFrom := func(first int) {
+		slices.SortFunc(stack[first:], func(a, b step) int { return cmp.Or(cmp.Compare(b.start, a.start), cmp.Compare(b.id, a.id)) })
+	}
+	for _, e := range t.byEnd {
+		if parent := e.node.Parent; parent == nil || parent.Data.missing {
+			stack = append(stack, step{entry: e})
 		}
 	}
-	for pushChildren(-1, 0, ""); len(stack) > 0; {
-		s := stack[len(stack)-1]
-		stack = stack[:len(stack)-1]
-		if e := &entries[s.index]; e.facts != nil && e.facts.Role == spanfacts.Agent {
-			s.agent = cmp.Or(e.facts.Subject, e.name)
+	for sortFrom(0); len(stack) > 0; {
+		at := stack[len(stack)-1]
+		if stack = stack[:len(stack)-1]; at.span != nil && at.span.Role == spanfacts.Agent {
+			at.agent = cmp.Or(at.span.Subject, at.name)
 		}
-		visit(s.index, s.depth, s.agent)
-		pushChildren(s.index, s.depth+1, s.agent)
+		visit(at.entry, at.depth, at.agent)
+		first := len(stack)
+		for child := range at.node.Children {
+			if !child.Data.missing {
+				stack = append(stack, step{t.entryOf(child), at.depth + 1, at.agent})
+			}
+		}
+		sortFrom(first)
 	}
 }

@@ -23,15 +23,15 @@ const (
 	UsageAmbiguous
 	// UsageInvalid is a count that is negative, too large or no whole number.
 	UsageInvalid
-	// UsageMissing is a local root beneath which model calls succeeded, in a
-	// trace that has no usage.
+	// UsageMissing is a model call that succeeded while no span has its tokens. It
+	// is flagged on the call's root or, if that has left, on the call.
 	UsageMissing
 	// UsageOnStructuralSpan is usage on a span that is no model or embedding call.
 	UsageOnStructuralSpan
 	// ToolCallIDLocal is a tool-call id that the application made up.
 	ToolCallIDLocal
-	// ToolCallIDDuplicate is a tool span whose id and name repeat those of a tool
-	// span beneath it.
+	// ToolCallIDDuplicate is a tool span whose id and name repeat those of another
+	// span for the same execution.
 	ToolCallIDDuplicate
 	// ToolCallIDOrphaned is an id that no model call in the trace asked for. It
 	// may be real, and join across traces.
@@ -39,6 +39,9 @@ const (
 	// ToolCallIDUnverified is an id that cannot be checked, most often because
 	// the model's reply was not recorded.
 	ToolCallIDUnverified
+	// UsageUnderstated is an input count that leaves out the cached tokens, or an
+	// output count that leaves out the reasoning.
+	UsageUnderstated
 
 	ruleCount
 )
@@ -93,6 +96,7 @@ var (
 		"usage_double_counted", "usage_duplicate_call", "usage_ambiguous", "usage_invalid", "usage_missing",
 		"usage_on_structural_span",
 		"tool_call_id_local", "tool_call_id_duplicate", "tool_call_id_orphaned", "tool_call_id_unverified",
+		"usage_understated",
 	}
 	actionNames     = []string{"ignore", "flag", "strip", "reject"}
 	modeNames       = []string{"lenient", "strict", "observe"}

@@ -1,162 +1,292 @@
 package genaiguard_test
 
 import (
+	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/genaiguard/genaiguard"
 	"github.com/genaiguard/genaiguard/internal/recorded"
 )
 
-func eachFile(t *testing.T, test func(*testing.T, recorded.File)) {
-	for _, folder := range []string{"testdata/recorded", "testdata/shapes"} {
+var loadTestdata = sync.OnceValues(func() (all []recorded.File, err error) {
+	for _, folder := range []string{"testdata/recorded", "testdata/shapes", "testdata/conformance"} {
 		files, err := recorded.Load(folder)
-		must(t, err)
-		if len(files) == 0 {
-			t.Fatalf("%s lists no file", folder)
+		if err != nil {
+			return nil, err
 		}
-		for _, file := range files {
-			t.Run(file.Name, func(t *testing.T) { test(t, file) })
-		}
+		all = append(all, files...)
+	}
+	return all, nil
+})
+
+func eachFile(t *testing.T, test func(*testing.T, recorded.File)) {
+	files, err := loadTestdata()
+	must(t, err)
+	for _, file := range files {
+		t.Run(file.Name, func(t *testing.T) { test(t, file) })
 	}
 }
 
-// verdictsOn counts the collision rules and the id verdicts that spans show. The
-// guard must have flagged unverified ids.
+func eachPlayableFile(t *testing.T, test func(*testing.T, recorded.File)) {
+	eachFile(t, func(t *testing.T, file recorded.File) {
+		if !file.HasTwoClocks() {
+			test(t, file)
+		}
+	})
+}
+
+// verdictsOn counts the collision rules and the accusing id verdicts that spans show.
 func verdictsOn(spans []genaiguard.Span) (usageRules, toolIDs map[string]int) {
 	usageRules, toolIDs = map[string]int{}, map[string]int{}
 	for _, s := range spans {
-		verdict := ""
-		if valueOf(s.Attributes, toolIDKey).AsString()+valueOf(s.Attributes, "ai.toolCall.id").AsString() != "" {
-			verdict = "joined"
-		}
 		for _, rule := range flagsOn(s.Attributes) {
 			if name, ok := strings.CutPrefix(rule, "tool_call_id_"); ok {
-				verdict = name
-			} else if rule != "usage_missing" {
+				toolIDs[name]++
+			} else if rule != "usage_missing" && rule != "usage_understated" {
 				usageRules[rule]++
 			}
-		}
-		if verdict != "" {
-			toolIDs[verdict]++
 		}
 	}
 	return usageRules, toolIDs
 }
 
-func checkFile(t *testing.T, file recorded.File, out []genaiguard.Span) {
+func withoutJoined(toolIDs map[string]int) map[string]int {
+	flagged := map[string]int{}
+	for verdict, count := range toolIDs {
+		if verdict != "joined" {
+			flagged[verdict] = count
+		}
+	}
+	return flagged
+}
+
+// checkFigures holds spans that have been through the guard to a file's figures.
+func checkFigures(t *testing.T, how string, file recorded.File, out []genaiguard.Span) {
 	t.Helper()
+	check(t, how+": spans", sortedIDs(out), sortedIDs(file.Spans))
+	check(t, how+": total", sum(out), file.Total)
+	check(t, how+": sum of the trace totals", sumOfTraceTotals(out), file.Total)
+	got, want := detailsOn(out), file.Details
+	for _, figure := range [][2]int64{
+		{got.CacheReadTokens, want.CacheReadTokens}, {got.CacheWriteTokens, want.CacheWriteTokens}, {got.ReasoningTokens, want.ReasoningTokens},
+	} {
+		if figure[1] != 0 && figure[0] != figure[1] {
+			t.Errorf("%s: the details are %v, want %v", how, got, want)
+		}
+	}
+}
+
+func checkDoubt(t *testing.T, how string, file recorded.File, out []genaiguard.Span) {
+	t.Helper()
+	if file.Doubt != nil && saysInDoubt(out) != *file.Doubt && (!*file.Doubt || sum(out) != file.Billed) {
+		t.Errorf("%s: in doubt is %v, want %v: %v", how, saysInDoubt(out), *file.Doubt, flaggedIn(out))
+	}
+}
+
+// checkFile needs a guard that has flagged unverified ids.
+func checkFile(t *testing.T, how string, file recorded.File, out []genaiguard.Span) {
+	t.Helper()
+	checkFigures(t, how, file, out)
+	checkDoubt(t, how, file, out)
 	usageRules, toolIDs := verdictsOn(out)
-	check(t, "spans", sortedIDs(out), sortedIDs(file.Spans))
-	check(t, "total", sum(out), file.Total)
-	check(t, "usage rules", usageRules, file.UsageRules)
-	check(t, "tool ids", toolIDs, file.ToolIDs)
+	if file.ToolIDs != nil {
+		check(t, how+": tool ids", toolIDs, withoutJoined(file.ToolIDs))
+	} else if !strings.HasPrefix(file.Name, "adk") { // which makes its ids up
+		check(t, how+": real ids that were accused", toolIDs["local"]+toolIDs["orphaned"], 0)
+	}
+	if file.UsageRules != nil && file.Doubt != nil {
+		check(t, how+": usage rules", usageRules, file.UsageRules)
+	}
 }
 
 var flagUnverified = genaiguard.WithAction(genaiguard.ToolCallIDUnverified, genaiguard.Flag)
 
 func TestTestdata(t *testing.T) {
-	eachFile(t, func(t *testing.T, file recorded.File) {
+	eachPlayableFile(t, func(t *testing.T, file recorded.File) {
 		for _, player := range []recorded.Player{{}, {LateAttributes: true}, {StartAllFirst: true}, {LateAttributes: true, StartAllFirst: true}} {
-			t.Run(fmt.Sprintf("%+v", player), func(t *testing.T) {
-				checkFile(t, file, guarded(t, player, file.Spans, flagUnverified))
-			})
+			checkFile(t, fmt.Sprintf("%+v", player), file, guarded(t, player, file.Spans, flagUnverified))
 		}
 	})
 }
 
 func TestTestdataThroughTwoGuards(t *testing.T) {
-	eachFile(t, func(t *testing.T, file recorded.File) {
+	eachPlayableFile(t, func(t *testing.T, file recorded.File) {
 		for _, player := range []recorded.Player{{}, {FlushEach: true}} {
 			sink := tracetest.NewSpanRecorder()
-			guards := genaiguard.New(genaiguard.New(sink, flagUnverified), flagUnverified)
+			guards := genaiguard.New(genaiguard.New(sink))
 			must(t, player.Play(file.Spans, guards).Shutdown(context.Background()))
-			check(t, "two guards beside one", attributesByID(exported(sink)), attributesByID(guarded(t, player, file.Spans, flagUnverified)))
+			check(t, "two guards beside one", attributesByID(exported(sink)), attributesByID(guarded(t, player, file.Spans)))
 		}
 	})
 }
 
 func TestTestdataWithAFlushAfterEverySpan(t *testing.T) {
-	eachFile(t, func(t *testing.T, file recorded.File) {
+	eachPlayableFile(t, func(t *testing.T, file recorded.File) {
+		unflushed := sum(modelCalls(guarded(t, recorded.Player{}, file.Spans)))
 		for _, player := range []recorded.Player{{FlushEach: true}, {FlushEach: true, LateAttributes: true, StartAllFirst: true}} {
-			out := guarded(t, player, file.Spans)
-			check(t, "spans", sortedIDs(out), sortedIDs(file.Spans))
-			check(t, "total", sum(out), file.Total)
-			check(t, "total after an audit", genaiguard.Audit(out).Counted, file.Total)
+			how, out := fmt.Sprintf("%+v", player), guarded(t, player, file.Spans)
+			checkFigures(t, how, file, out)
+			check(t, how+": total after an audit", countsOf(genaiguard.Audit(out).Counted), file.Total)
+			if onCalls := sum(modelCalls(out)); onCalls.InputTokens < unflushed.InputTokens || onCalls.OutputTokens < unflushed.OutputTokens {
+				t.Errorf("%s: model calls keep %v, and %v without a flush", how, onCalls, unflushed)
+			}
+			if !player.LateAttributes {
+				checkDoubt(t, how, file, out)
+			}
 		}
+	})
+}
+
+func modelCalls(spans []genaiguard.Span) []genaiguard.Span {
+	return slices.DeleteFunc(slices.Clone(spans), func(s genaiguard.Span) bool {
+		return !slices.Contains([]string{"chat", "generate_content"}, valueOf(s.Attributes, "gen_ai.operation.name").AsString())
 	})
 }
 
 func TestTestdataInStrictMode(t *testing.T) {
-	eachFile(t, func(t *testing.T, file recorded.File) {
-		ids := file.ToolIDs
-		dirty := len(file.UsageRules)+ids["local"]+ids["duplicate"]+ids["orphaned"] > 0
+	eachPlayableFile(t, func(t *testing.T, file recorded.File) {
+		dirty := len(flaggedIn(guarded(t, recorded.Player{}, file.Spans))) > 0
 		guard := genaiguard.New(nil, genaiguard.WithMode(genaiguard.Strict))
 		err := recorded.Player{}.Play(file.Spans, guard).Shutdown(context.Background())
 		if errors.As(err, new(genaiguard.Violation)) != dirty {
-			t.Errorf("dirty is %v, but Shutdown returned %v", dirty, err)
+			t.Errorf("a lenient guard flags a span: %v; but Shutdown returned %v", dirty, err)
 		}
 	})
 }
 
-func TestTestdataAuditAgreesWithTheProcessor(t *testing.T) {
+func shuffled(spans []genaiguard.Span, seed uint64) []genaiguard.Span {
+	spans = slices.Clone(spans)
+	rand.New(rand.NewPCG(seed, 2)).Shuffle(len(spans), func(i, j int) { spans[i], spans[j] = spans[j], spans[i] })
+	return spans
+}
+
+func TestTestdataByAudit(t *testing.T) {
 	eachFile(t, func(t *testing.T, file recorded.File) {
-		shuffled := slices.Clone(file.Spans)
-		rand.New(rand.NewPCG(1, 2)).Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
-		report := genaiguard.Audit(shuffled, flagUnverified)
-		checkFile(t, file, applied(file.Spans, report.Edits))
-		check(t, "counted", report.Counted, file.Total)
-		check(t, "tool ids in the report", report.ToolIDs, file.ToolIDs)
+		report := genaiguard.Audit(shuffled(file.Spans, 1), flagUnverified)
+		out := applied(file.Spans, report.Edits)
+		checkFile(t, "audit", file, out)
+		check(t, "counted", countsOf(report.Counted), file.Total)
+		if file.ToolIDs != nil {
+			check(t, "tool ids in the report", report.ToolIDs, file.ToolIDs)
+		}
+		again := genaiguard.Audit(out)
+		check(t, "an audit of the output", again.Counted, report.Counted)
+		if report.Ambiguous {
+			checkBounds(t, "audit", report.Totals, file.Billed, file.Name == "voltagent-retry.json")
+			checkBounds(t, "an audit of the output", again.Totals, file.Billed, file.Name == "voltagent-retry.json")
+		}
 	})
-}
-
-// arrive sends spans through an Auditor one at a time, settling after every so many.
-func arrive(t testing.TB, spans []genaiguard.Span, settleEvery int, opts ...genaiguard.Option) (out []genaiguard.Span) {
-	auditor, err := genaiguard.NewAuditor(opts...)
-	must(t, err)
-	traces, waiting := map[trace.TraceID]*genaiguard.Trace{}, map[trace.TraceID][]genaiguard.Span{}
-	for i, s := range spans {
-		if traces[s.TraceID] == nil {
-			traces[s.TraceID] = auditor.NewTrace(s.TraceID)
-		}
-		if traces[s.TraceID].Add(s) {
-			waiting[s.TraceID] = append(waiting[s.TraceID], s)
-		} else {
-			out = append(out, s)
-		}
-		if (i+1)%settleEvery != 0 && i+1 < len(spans) {
-			continue
-		}
-		for id, held := range waiting {
-			for i, edit := range traces[id].Settle(false) {
-				held[i].Attributes = edit.Apply(held[i].Attributes)
-			}
-			out = append(out, held...)
-		}
-		clear(waiting)
-	}
-	return out
 }
 
 func TestTestdataArrivingOverTime(t *testing.T) {
 	eachFile(t, func(t *testing.T, file recorded.File) {
 		reversed := slices.Clone(file.Spans)
 		slices.Reverse(reversed)
-		checkFile(t, file, arrive(t, reversed, len(reversed), flagUnverified))
-		check(t, "total when every span leaves alone", sum(arrive(t, file.Spans, 1)), file.Total)
+		checkFile(t, "all at once", file, arrive(t, reversed, len(reversed), flagUnverified))
+		for how, spans := range map[string][]genaiguard.Span{
+			"in order": file.Spans, "reversed": reversed, "shuffle 1": shuffled(file.Spans, 1), "shuffle 2": shuffled(file.Spans, 2),
+		} {
+			out := arrivePromptly(t, spans)
+			checkFigures(t, how, file, out)
+			checkDoubt(t, how, file, out)
+			if _, toolIDs := verdictsOn(out); file.ToolIDs != nil &&
+				(toolIDs["local"] != file.ToolIDs["local"] || toolIDs["orphaned"] != file.ToolIDs["orphaned"]) {
+				t.Errorf("%s: the ids are %v, want %v", how, toolIDs, file.ToolIDs)
+			}
+			if !file.HasTwoClocks() && how != "in order" {
+				checkFigures(t, how+", after a guard", file, arrivePromptly(t, shuffled(guarded(t, recorded.Player{}, file.Spans), uint64(len(how)))))
+			}
 
-		// With every parent gone before its children, not all can be repaired.
-		out := arrive(t, reversed, 1)
-		if sum(out) != file.Total && !saysAmbiguous(out) {
-			t.Errorf("parents first: the total is %v, not %v, and no span says so", sum(out), file.Total)
+			// With every span gone before the next comes, not all can be repaired.
+			if out := arrive(t, spans, 1); sum(out) != file.Total && !saysInDoubt(out) {
+				t.Errorf("%s, each alone: the total is %v, not %v, and no span says so", how, sum(out), file.Total)
+			}
 		}
 	})
+}
+
+// storedEdit is a line of a file in testdata/v1: what the first release did to a span.
+type storedEdit struct {
+	File, Span string
+	Moved      map[string]string
+	Added      map[string]json.RawMessage
+}
+
+func (e *storedEdit) apply(t *testing.T, attrs []attribute.KeyValue) (edited []attribute.KeyValue) {
+	for _, kv := range attrs {
+		if to, moved := e.Moved[string(kv.Key)]; moved {
+			edited = append(edited, attribute.KeyValue{Key: attribute.Key(to), Value: kv.Value})
+		} else if e.Added[string(kv.Key)] == nil {
+			edited = append(edited, kv)
+		}
+	}
+	for key, text := range e.Added {
+		var list []string
+		var number int64
+		switch {
+		case string(text) == "true":
+			edited = append(edited, attribute.Bool(key, true))
+		case text[0] == '"':
+			edited = append(edited, attribute.String(key, strings.Trim(string(text), `"`)))
+		case text[0] == '[':
+			must(t, json.Unmarshal(text, &list))
+			edited = append(edited, attribute.StringSlice(key, list))
+		default:
+			must(t, json.Unmarshal(text, &number))
+			edited = append(edited, attribute.Int64(key, number))
+		}
+	}
+	return edited
+}
+
+// Users have stored spans with version 1 of the attributes, so this test is for good.
+func TestSpansOfTheFirstReleaseStayReadable(t *testing.T) {
+	for _, name := range []string{"lenient-by_evidence", "lenient-by_evidence-flushed"} {
+		lines, err := os.Open("testdata/v1/" + name + ".jsonl")
+		must(t, err)
+		edits := map[string]map[string]*storedEdit{}
+		for scanner := bufio.NewScanner(lines); scanner.Scan(); {
+			edit := new(storedEdit)
+			must(t, json.Unmarshal(scanner.Bytes(), edit))
+			file := path.Base(edit.File)
+			if edits[file] == nil {
+				edits[file] = map[string]*storedEdit{}
+			}
+			edits[file][edit.Span] = edit
+		}
+		must(t, lines.Close())
+
+		files, err := loadTestdata()
+		must(t, err)
+		for _, file := range files {
+			ofFile := edits[file.Name]
+			if delete(edits, file.Name); ofFile == nil {
+				continue
+			}
+			stored := slices.Clone(file.Spans)
+			for i, s := range stored {
+				if edit := ofFile[s.SpanID.String()]; edit != nil {
+					stored[i].Attributes = edit.apply(t, s.Attributes)
+				}
+			}
+			how := name + ", " + file.Name
+			check(t, how+": audit", countsOf(genaiguard.Audit(stored).Counted), file.Total)
+			check(t, how+": guard", sum(guarded(t, recorded.Player{}, stored)), file.Total)
+			check(t, how+": arriving", sum(arrivePromptly(t, stored)), file.Total)
+		}
+		check(t, "stored files that are not in testdata", len(edits), 0)
+	}
 }

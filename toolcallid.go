@@ -1,14 +1,13 @@
 package genaiguard
 
+// This file holds the rules for tool-call ids, once, for every interface, and the
+// function that gives them evidence without content capture.
+
 import (
 	"context"
-	"slices"
 	"strings"
 
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
-
-	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
 
 // ToolCall is a tool call that a model asked for. ID is empty if the model gave none.
@@ -30,118 +29,77 @@ func RecordToolCalls(ctx context.Context, calls ...ToolCall) {
 		ids[i], names[i] = call.ID, call.Name
 	}
 	span.SetAttributes(
-		attribute.StringSlice(spanfacts.IssuedToolIDs, ids),
-		attribute.StringSlice(spanfacts.IssuedToolNames, names),
+		IssuedToolCallIDsKey.StringSlice(ids),
+		IssuedToolNamesKey.StringSlice(names),
 	)
 }
 
-// idVerdict is what the rules say of a tool span's id.
-type idVerdict uint8
+const useModelsID = "Pass the model's id to the tool, or leave gen_ai.tool.call.id unset if the model gave none."
 
-const (
-	noID idVerdict = iota
-	idJoined
-	idLocal
-	idDuplicate
-	idOrphaned
-	idUnverified
-	idVerdictCount
+var (
+	madeUpID     = &reason{ToolCallIDLocal, "has the tool-call id $id, which the application or its framework made up", useModelsID}
+	askedAsOther = &reason{ToolCallIDLocal, "has the tool-call id $id, but the model asked for $tool as $asked", useModelsID}
+	askedWithout = &reason{ToolCallIDLocal, "has the tool-call id $id, but the model asked for $tool without an id", useModelsID}
+	repeatedID   = &reason{ToolCallIDDuplicate,
+		"has the tool-call id $id, as does another span for the same execution, so a join finds two",
+		"Two instrumentations trace this tool call: set the id on only one."}
+	neverAsked = &reason{ToolCallIDOrphaned, "has the tool-call id $id, which no model call in this trace asked for",
+		"If the call was asked for in another trace, link to that trace and ignore this rule; otherwise use the model's id."}
+	cannotVerify = &reason{ToolCallIDUnverified,
+		"has the tool-call id $id, which cannot be checked, because the trace does not show all that the model asked for",
+		"Call genaiguard.RecordToolCalls on the model span, or turn on content capture."}
 )
 
-var idVerdictNames = []string{"", "joined", "local", "duplicate", "orphaned", "unverified"}
-
-func (r *record) setID(v idVerdict) {
-	if r.toolID, r.awaitsID = v, false; v != idJoined {
-		r.broken.add(ToolCallIDLocal + Rule(v-idLocal))
-	}
-}
-
-// judgeID holds the tool-call id rules, once, for every interface. It judges an
-// id that no tool span beneath repeats, by what is known so far.
-//
-// "Earlier calls" are the model calls that began before the tool span, did not
-// fail, and have the same nearest agent.
-func (j *judge) judgeID(r *record) idVerdict {
-	log, place := &j.calls.tools, &r.node.Data
-	agent := log.scopeOf(r.node)
-	_, marks := r.node.Above()
-	beganEarlier := func(start instant) bool { return start.isSet() && !r.start.before(start) }
-
+// judgeID returns what is wrong with a tool span's id, or nil if it joins.
+func judgeID(tool *reported, e *toolEvidence) *reason {
 	switch {
-	case j.wasIssued(r.ID):
-		return idJoined
-	case isKnownMint(r):
-		return idLocal
-	case log.forgot, j.hurried, place.stray && j.forgot:
-		return idUnverified
-	case !beganEarlier(log.firstCall):
-		// The call may be elsewhere, or have no span.
-		if place.outOfSight || j.sawUnseen || agent.carriesUsage && !agent.hasCalls {
-			return idUnverified
-		}
-		return idOrphaned
-	case !beganEarlier(agent.firstCall), beganEarlier(agent.firstUnlisted), marks&markHiddenAgent != 0:
-		return idUnverified
-	case log.findUnanswered(agent, r):
-		return idLocal
-	case place.outOfSight && place.agent == nil && j.source == arrivingSpans:
-		return idUnverified // its model call may still be running
+	case isPlaceholderID(tool):
+		return madeUpID
+	case e.repeated:
+		return repeatedID
+	case e.issued:
+		return nil
+	case isKnownToBeMadeUp(tool):
+		return madeUpID
+	case e.incomplete:
+		return cannotVerify
+	case !e.anyCallBefore && !e.callsMayBeUnseen:
+		return neverAsked
+	case !e.hasEarlierCall, e.unlisted, e.beneathEmptyReply:
+		return cannotVerify
+	case e.asked && e.askedAs == "":
+		return askedWithout
+	case e.asked:
+		return askedAsOther
+	case e.callsMayFollow:
+		return cannotVerify
 	default:
-		return idOrphaned
+		return neverAsked
 	}
 }
 
-// idSoFar judges an id that cannot wait for the spans that might have issued it.
-func (j *judge) idSoFar(r *record) idVerdict {
-	// A span that has not said what it is must not let a made-up id out.
-	if verdict := j.judgeID(r); verdict == idJoined || verdict == idLocal && j.liveCalls == 0 {
-		return verdict
-	}
-	return idWithoutEvidence(r)
+// isPlaceholderID reports whether the id names no one execution, even if a reply has it.
+func isPlaceholderID(tool *reported) bool {
+	return tool.ID == tool.Subject || tool.Subject == "(merged tools)"
 }
 
-func idWithoutEvidence(r *record) idVerdict {
-	if isKnownMint(r) {
-		return idLocal
-	}
-	return idUnverified
+// isKnownToBeMadeUp reports whether the id is one that a framework is known to make
+// up. Beyond these, an id's look proves nothing.
+func isKnownToBeMadeUp(tool *reported) bool {
+	return tool.LocalToolID || tool.ID == "unknown" || tool.ID == "<not specified>" ||
+		strings.HasPrefix(tool.ID, "adk-") || strings.HasPrefix(tool.ID, "pyd_ai_")
 }
 
-// isKnownMint reports whether the id is one that a framework is known to make up.
-// Beyond these, an id's look proves nothing.
-func isKnownMint(r *record) bool {
-	return r.LocalToolID || r.ID == "unknown" || r.ID == "<not specified>" ||
-		strings.HasPrefix(r.ID, "adk-") || strings.HasPrefix(r.ID, "pyd_ai_")
+// isSameExecution reports whether two tool spans with one id trace one run of a
+// tool. Nested says that one is above the other, with no agent or model span between.
+func isSameExecution(a, b *reported, nested bool) bool {
+	sideBySide := a.scope.Name != b.scope.Name && overlap(a.start, a.end, b.start, b.end)
+	return a.Subject == b.Subject && (nested || sideBySide)
 }
 
-// toolKey is what two tool spans share when they trace one execution.
-type toolKey struct{ id, name string }
-
-func (r *record) toolKey() toolKey { return toolKey{r.ID, r.Subject} }
-
-// repeatsInnerTool reports whether a tool span beneath r, with no agent or model
-// span between, has r's id and name.
-func repeatsInnerTool(n *node, r *record) bool {
-	return n.Data.book != nil && slices.Contains(n.Data.book.innerTools, r.toolKey())
-}
-
-// handUpTools tells the ancestors of a closing node which tool spans they could repeat.
-func (j *judge) handUpTools(n *node, own pathMarks) {
-	const maxInnerTools = 64
-	above, between := n.Above()
-	if (own|between|above.Data.marks())&(markAgent|markModel) != 0 {
-		return
+func idVerdictOf(why *reason) idVerdict {
+	if why == nil {
+		return idJoined
 	}
-	add := func(key toolKey) {
-		b := j.bookOf(above)
-		b.innerTools = append(b.innerTools[:min(len(b.innerTools), maxInnerTools-1)], key)
-	}
-	if b := n.Data.book; b != nil {
-		for _, key := range b.innerTools {
-			add(key)
-		}
-	}
-	if r := n.Data.record; r != nil && r.hasToolID() && r.sampled {
-		add(r.toolKey())
-	}
+	return idLocal + idVerdict(why.rule-ToolCallIDLocal)
 }

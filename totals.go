@@ -4,22 +4,44 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 )
 
-// Usage is a number of input and output tokens.
+// Usage is a number of tokens. The input includes those read from a cache and
+// written to one, and the output includes the reasoning.
 type Usage struct {
-	InputTokens  int64 `json:"input_tokens"`
-	OutputTokens int64 `json:"output_tokens"`
+	InputTokens      int64 `json:"input_tokens"`
+	OutputTokens     int64 `json:"output_tokens"`
+	CacheReadTokens  int64 `json:"cache_read_tokens,omitzero"`
+	CacheWriteTokens int64 `json:"cache_write_tokens,omitzero"`
+	ReasoningTokens  int64 `json:"reasoning_tokens,omitzero"`
 }
 
-func usageOf(t tokens) Usage { return Usage{t.In, t.Out} }
+func usageOf(f figures) Usage { return Usage{f.In, f.Out, f.CacheRead, f.CacheWrite, f.Reasoning} }
+
+// noBound is the High of a total that lacks a call.
+var noBound = Usage{math.MaxInt64, math.MaxInt64, math.MaxInt64, math.MaxInt64, math.MaxInt64}
 
 func (u Usage) plus(v Usage) Usage {
-	return Usage{u.InputTokens + v.InputTokens, u.OutputTokens + v.OutputTokens}
+	add := func(a, b int64) int64 { return a + min(b, math.MaxInt64-max(a, 0)) }
+	return Usage{
+		add(u.InputTokens, v.InputTokens), add(u.OutputTokens, v.OutputTokens),
+		add(u.CacheReadTokens, v.CacheReadTokens), add(u.CacheWriteTokens, v.CacheWriteTokens), add(u.ReasoningTokens, v.ReasoningTokens),
+	}
 }
 
 func (u Usage) String() string {
-	return strconv.FormatInt(u.InputTokens, 10) + " input and " + strconv.FormatInt(u.OutputTokens, 10) + " output tokens"
+	text := strconv.FormatInt(u.InputTokens, 10) + " input and " + strconv.FormatInt(u.OutputTokens, 10) + " output tokens"
+	var parts []string
+	for i, n := range [...]int64{u.CacheReadTokens, u.CacheWriteTokens, u.ReasoningTokens} {
+		if n != 0 {
+			parts = append(parts, fmt.Sprint(n, [...]string{" cache read", " cache write", " reasoning"}[i]))
+		}
+	}
+	if parts != nil {
+		text += " (" + strings.Join(parts, ", ") + ")"
+	}
+	return text
 }
 
 // Totals sums up one trace or many. Its figures are as if every fault were
@@ -33,11 +55,17 @@ type Totals struct {
 	// Counted is that sum after the guard. If Ambiguous is set it is a best
 	// estimate: [Totals.Total] does not hide that.
 	Counted Usage
+	// Cost is what the spans report, each call once, in whatever currency they use.
+	Cost float64
 	// Unattributed is the excess on ambiguous spans that nothing beneath explains.
 	Unattributed Usage
 	// Low counts none of the usage that is in doubt, and High counts all of it.
+	// Where a call's counts are on no span there is no High: each of its counts is
+	// then [math.MaxInt64].
 	Low, High Usage
 	Ambiguous bool
+	// MissingCalls counts the model calls that succeeded, and whose counts are on no span.
+	MissingCalls int
 	// BareTotal is counted usage that came as a total only. It is not in Counted,
 	// and makes the total ambiguous.
 	BareTotal int64
@@ -61,6 +89,8 @@ func (t *Totals) Add(other Totals) {
 	t.Low, t.High = t.Low.plus(other.Low), t.High.plus(other.High)
 	t.Ambiguous = t.Ambiguous || other.Ambiguous
 	t.BareTotal += other.BareTotal
+	t.MissingCalls += other.MissingCalls
+	t.Cost += other.Cost
 	for model, usage := range other.ByModel {
 		t.ByModel = added(t.ByModel, model, usage, Usage.plus)
 	}
@@ -86,6 +116,9 @@ func addInts(a, b int) int { return a + b }
 type AmbiguousError struct{ Low, High Usage }
 
 func (e *AmbiguousError) Error() string {
+	if e.High == noBound {
+		return fmt.Sprintf("genaiguard: the total is unknown: it is at least %v, and some model call's tokens are on no span", e.Low)
+	}
 	return fmt.Sprintf("genaiguard: the total is ambiguous: it lies between %v, and %v", e.Low, e.High)
 }
 
@@ -98,16 +131,20 @@ func (t Totals) Total() (Usage, error) {
 }
 
 // Reconcile returns an error unless the counted input and output are each within
-// tolerance of what was billed. A tolerance of 0.05, or 5%, is usual. The error
-// wraps an [*AmbiguousError] if the total is ambiguous.
+// tolerance of what was billed, as is each other count that the bill gives. A
+// tolerance of 0.05, or 5%, is usual. The error wraps an [*AmbiguousError] if the total is ambiguous.
 func (t Totals) Reconcile(billed Usage, tolerance float64) error {
-	if tolerance < 0 || math.IsNaN(tolerance) || billed.InputTokens < 0 || billed.OutputTokens < 0 {
+	if tolerance < 0 || math.IsNaN(tolerance) ||
+		min(billed.InputTokens, billed.OutputTokens, billed.CacheReadTokens, billed.CacheWriteTokens, billed.ReasoningTokens) < 0 {
 		return fmt.Errorf("genaiguard: cannot reconcile with %v at a tolerance of %v: none may be negative", billed, tolerance)
 	}
 	within := func(counted, billed int64) bool {
 		return counted == billed || math.Abs(float64(counted-billed))/float64(billed) <= tolerance
 	}
-	if within(t.Counted.InputTokens, billed.InputTokens) && within(t.Counted.OutputTokens, billed.OutputTokens) {
+	ifGiven := func(counted, billed int64) bool { return billed == 0 || within(counted, billed) }
+	if c := t.Counted; within(c.InputTokens, billed.InputTokens) && within(c.OutputTokens, billed.OutputTokens) &&
+		ifGiven(c.CacheReadTokens, billed.CacheReadTokens) && ifGiven(c.CacheWriteTokens, billed.CacheWriteTokens) &&
+		ifGiven(c.ReasoningTokens, billed.ReasoningTokens) {
 		return nil
 	}
 	mismatch := fmt.Errorf("genaiguard: the traces count %v, but %v were billed (tolerance %.4g%%)", t.Counted, billed, 100*tolerance)

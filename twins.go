@@ -2,180 +2,271 @@ package genaiguard
 
 import (
 	"slices"
+	"time"
 
 	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
 
-// maxTwinCandidates caps the calls of one trace that are kept for pairing. The
-// older half goes when it is reached.
-const maxTwinCandidates = 4096
-
-// twinCandidate is a call that kept its tokens.
-type twinCandidate struct {
-	usage      tokens
-	start, end instant
-	// latestEnd covers all earlier candidates too, so a search can stop at the
-	// first that cannot overlap.
-	latestEnd instant
-	spanRef
-	responseID, scope, requestModel string
-	role                            spanfacts.Role
-	hasCost                         bool
+// twin is an earlier span that has figures of the same reply.
+type twin struct {
+	figures
+	spanID  uint64
+	sampled bool
+	node    *node // nil if it is not in the tree
 }
 
-type twinLog struct {
-	candidates []twinCandidate
-	// absorbed lists, by the span that kept the tokens, the scopes of its stripped twins.
-	absorbed map[uint64][]string
-	// forgottenEnd is the latest end among the candidates that were dropped.
-	forgottenEnd instant
-	firstScope   string
-	manyScopes   bool
+// mayHaveTwin is true of calls, and of spans without a role, which may be calls.
+func mayHaveTwin(s *span) bool {
+	return (s.Role.IsCall() || s.Role == spanfacts.Plain) && (s.silent || s.hadCounts())
 }
 
-func (l *twinLog) reset(maxKept int) { *l = twinLog{candidates: emptiedUpTo(l.candidates, maxKept)} }
+// pairTwin makes a judged call give up what an earlier span has of its reply, and
+// remembers it for later ones.
+func (t *traceTree) pairTwin(n *node) {
+	s, recents := n.Data.span, t.recents
+	call, now := recents.replyOf(&s.reported, t.id), recents.now()
+	longID := len(s.ID) >= longResponseID
+	recents.mu.Lock()
+	defer recents.mu.Unlock()
+	recents.noteScope(call)
+	t.manyScopes = t.manyScopes || len(t.replies) > 0 && t.replies[0].labels.Value().scope != s.scope.Name
 
-func (l *twinLog) add(r *record) {
-	if len(l.candidates) == maxTwinCandidates {
-		l.forgetAllBut(maxTwinCandidates / 2)
-	}
-	latest := r.end
-	if n := len(l.candidates); n == 0 && !l.forgottenEnd.isSet() {
-		l.firstScope = r.scope
-	} else if n > 0 && latest.before(l.candidates[n-1].latestEnd) {
-		latest = l.candidates[n-1].latestEnd
-	}
-	l.manyScopes = l.manyScopes || r.scope != l.firstScope
-	l.candidates = append(l.candidates, twinCandidate{})
-	c := &l.candidates[len(l.candidates)-1]
-	c.usage, c.start, c.end, c.latestEnd, c.spanRef = r.Usage, r.start, r.end, latest, r.spanRef
-	c.responseID, c.scope, c.role, c.hasCost = r.ID, r.scope, r.Role, r.HasCost
-	if r.HasRequestModel {
-		c.requestModel = r.Model
-	}
-}
-
-func (l *twinLog) forgetAllBut(keep int) {
-	if drop := len(l.candidates) - keep; drop > 0 {
-		if end := l.candidates[drop-1].latestEnd; !l.forgottenEnd.isSet() || l.forgottenEnd.before(end) {
-			l.forgottenEnd = end
+	switch {
+	case s.Earlier != nil && s.Earlier.DuplicateOf.IsValid():
+		t.notePairedEarlier(n, call, now)
+		return
+	case s.silent:
+		if s.silent = !t.coverSilent(n, call); s.silent {
+			t.listReply(n, call)
 		}
-		for i := range drop {
-			delete(l.absorbed, l.candidates[i].id)
+		return
+	case s.whole.Tokens.IsZero(), s.copyOfOthers:
+		return
+	case s.keep.Tokens != s.whole.Tokens:
+		// An inner layer keeps the tokens, but may lack the id that a replay will have.
+		if longID && s.why == repeatsBeneath && s.Role.IsCall() && recents.findResponse(call, now) == nil {
+			recents.addResponse(call, now)
 		}
-		l.candidates = slices.Delete(l.candidates, 0, drop)
+		return
 	}
+
+	earlier, found := t.findTwin(n, call, longID, now)
+	switch {
+	case !found || s.settledEarlier():
+		s.uncertain = !found && t.manyScopes && s.start.before(t.forgottenUntil)
+	case s.sampled && !earlier.sampled:
+		// What is not exported takes nothing from a span that is, but has been counted.
+		s.metered = &earlier.figures
+	default:
+		t.yieldToTwin(n, &earlier)
+		return
+	}
+	if longID {
+		recents.addResponse(call, now)
+	}
+	t.coverSilent(n, call)
+	t.listReply(n, call)
+	recents.addReply(call, now)
 }
 
-// overlapping returns the tail of candidates that holds all which ended after r began.
-func (l *twinLog) overlapping(r *record) []twinCandidate {
-	if n := len(l.candidates); n == 0 || !r.start.before(l.candidates[n-1].latestEnd) {
-		return nil
-	}
-	first, _ := slices.BinarySearchFunc(l.candidates, r.start, func(c twinCandidate, start instant) int {
-		if start.before(c.latestEnd) {
-			return 1
-		}
-		return -1
-	})
-	return l.candidates[first:]
-}
-
-func (l *twinLog) hasResponse(r *record) bool {
-	candidates := l.overlapping(r)
-	for i := range candidates {
-		if candidates[i].responseID == r.ID {
-			return true
+// findTwin also notes on the earlier reply that it now has this twin.
+func (t *traceTree) findTwin(n *node, call *reply, longID bool, now time.Duration) (found twin, ok bool) {
+	if longID {
+		if earlier := t.recents.findResponse(call, now); earlier != nil {
+			found = twin{earlier.figures, earlier.spanID, earlier.sampled, t.judgedNode(earlier.spanID, n.Data.span.ID)}
+			if earlier.sampled || !call.sampled {
+				earlier.figures = earlier.Max(call.figures)
+			}
+			return found, true
 		}
 	}
-	return l.mayHaveForgotten(r)
-}
-
-func (l *twinLog) mayHaveForgotten(r *record) bool {
-	return l.forgottenEnd.isSet() && r.start.before(l.forgottenEnd)
-}
-
-func (l *twinLog) noteAbsorbed(keeper uint64, scope string) {
-	if l.absorbed == nil {
-		l.absorbed = map[uint64][]string{}
+	best, bestNode := t.findTwinInTrace(n, call)
+	if best == nil && (t.recents.manyScopes || !longID) {
+		t.recents.overlapping(call, now, func(earlier *reply) {
+			if areTwins(earlier, call) && isCloserTwin(earlier, best, call) {
+				best = earlier
+			}
+		})
 	}
-	if !l.hasAbsorbed(keeper, scope) {
-		l.absorbed[keeper] = append(l.absorbed[keeper], scope)
+	if best == nil {
+		return found, false
 	}
-}
-
-func (l *twinLog) hasAbsorbed(keeper uint64, scope string) bool {
-	return slices.Contains(l.absorbed[keeper], scope)
-}
-
-// pairTwin strips r if an earlier call is its twin, and returns that call's node
-// if it is still known. Otherwise r becomes a candidate.
-func (j *judge) pairTwin(n *node, r *record) *node {
-	l := &j.calls.twins
-	possible := r.ID != "" || l.manyScopes || r.scope != l.firstScope
-	if possible && r.keep == r.Usage {
-		if twin := j.findTwin(n, r); twin != nil {
-			l.noteAbsorbed(twin.id, r.scope)
-			r.keep, r.duplicateOf, r.witness = tokens{}, twin.id, twin.spanRef
-			r.movesCost = r.movesCost || twin.hasCost
-			r.broken.add(UsageDuplicateCall)
-			return j.notePair(n, r)
+	if found = (twin{best.figures, best.spanID, best.sampled, bestNode}); bestNode != nil {
+		found.spanID = bestNode.ID
+	}
+	best.absorbed = append(best.absorbed, call.labels.Value().scope)
+	if best.sampled || !call.sampled {
+		best.Details = best.Max(call.figures).Details
+		if longID {
+			t.recents.addResponse(call, now)
 		}
-		r.uncertain = r.uncertain || l.mayHaveForgotten(r)
 	}
-	l.add(r)
+	return found, true
+}
+
+// judgedNode returns the span of this trace that has these ids, or nil.
+func (t *traceTree) judgedNode(spanID uint64, responseID string) *node {
+	if n := t.Find(spanID); n != nil && n.Data.span != nil && n.Data.span.judged && n.Data.span.ID == responseID {
+		return n
+	}
 	return nil
 }
 
-// findTwin prefers the same response id, and then the candidate that ended
-// first, which leaves the most for later calls to pair with.
-func (j *judge) findTwin(n *node, r *record) (best *twinCandidate) {
-	l := &j.calls.twins
-	const maxLayers = 8 // of instrumentation around one call
-	candidates, layers := l.overlapping(r), 0
-	for i := range candidates {
-		c := &candidates[i]
-		if c.usage != r.Usage || !areTwins(c, r) || !c.start.before(r.end) || !r.start.before(c.end) ||
-			l.hasAbsorbed(c.id, r.scope) || l.hasAbsorbed(r.id, c.scope) {
-			continue
-		}
-		sameResponse := r.ID != "" && c.responseID == r.ID
-		if best != nil && !sameResponse {
-			continue
-		}
-		if inOneLine(j.tree.Find(c.id), n) {
-			if layers++; layers == maxLayers {
-				r.uncertain = true
-				break
-			}
-			continue
-		}
-		if best = c; sameResponse || r.ID == "" {
+// maxStepsBack is how many calls back a span without a role may have copied its usage from.
+const maxStepsBack = 16
+
+func (t *traceTree) findTwinInTrace(n *node, call *reply) (best *reply, bestNode *node) {
+	for i := len(t.replies) - 1; i >= 0; i-- {
+		earlier := &t.replies[i]
+		mayOverlap := t.manyScopes && call.start.before(earlier.latestEnd)
+		if !mayOverlap && (call.role != spanfacts.Plain || i < len(t.replies)-maxStepsBack) {
 			break
 		}
+		isTwin := areTwins(earlier.reply, call) || passesOnReply(earlier.reply, call)
+		if isTwin && isCloserTwin(earlier.reply, best, call) && !inOneLine(earlier.node, n) {
+			best, bestNode = earlier.reply, earlier.node
+		}
 	}
-	return best
+	return best, bestNode
 }
 
-// inOneLine reports whether one of two calls may be above the other. Earlier is
-// nil if it is forgotten.
-func inOneLine(earlier, n *node) bool {
-	if earlier == nil {
-		return n.Data.genAIBeneath
+// isCloserTwin prefers what is exported, then the same id, then the reply that is
+// least use to later calls, which so pairs as many as can be paired.
+func isCloserTwin(a, best, call *reply) bool {
+	switch {
+	case best == nil:
+		return true
+	case a.sampled != best.sampled:
+		return a.sampled
+	case a.responseID != best.responseID && call.responseID != 0:
+		return a.responseID == call.responseID
+	case a.traceID != call.traceID && encloses(call, a) && encloses(call, best):
+		return a.start.before(best.start)
+	default:
+		return !best.end.before(a.end)
 	}
-	return n.Data.genAIBeneath && isBeneath(earlier, n) || !earlier.Closed() && isBeneath(n, earlier)
 }
 
-// notePair tells the common ancestor of a stripped twin and its keeper that it
-// counts their call twice.
-func (j *judge) notePair(n *node, r *record) (keeper *node) {
-	if keeper = j.tree.Find(r.duplicateOf); keeper == nil {
-		return nil
+func inOneLine(a, b *node) bool { return a.IsBeneath(b) || b.IsBeneath(a) }
+
+func (t *traceTree) yieldToTwin(n *node, earlier *twin) {
+	s := n.Data.span
+	s.keep = s.keep.Less(earlier.figures)
+	s.standsFor, s.twin = s.keep, &twinLink{earlier.node, earlier.figures}
+	s.duplicateOf, s.counted, s.witness = earlier.spanID, earlier.Tokens, spanRef{id: earlier.spanID}
+	s.note(sameReply)
+	if earlier.node == nil {
+		return
 	}
-	if top := commonAncestor(n, keeper); top != nil {
-		t := &j.bookOf(top).onTime
-		t.paired = t.paired.Plus(r.counted)
-		j.markUnlent(top)
+	first := earlier.node.Data.span
+	s.witness = first.spanRef
+	if canMerge(first, s) && first.twin == nil && !inOneLine(earlier.node, n) {
+		if isBetterKeeper(&s.reported, &first.reported) {
+			s.acquit(UsageDuplicateCall)
+			first.note(sameReply)
+			s.duplicateOf, first.duplicateOf, first.counted, first.witness = 0, s.id, s.whole.Tokens, s.spanRef
+			t.moveReply(earlier.node, n)
+			merge(s, first, UsageDuplicateCall)
+		} else {
+			merge(first, s, UsageDuplicateCall)
+		}
 	}
-	return keeper
+	s.twin.elsewhere = earlier.Plus(s.whole.Less(earlier.figures)).Less(s.standsFor)
+	if first.twin == nil {
+		first.twin = &twinLink{n, s.standsFor}
+	}
+}
+
+// moveReply lets later twins find the span that now keeps a reply's figures.
+func (t *traceTree) moveReply(from, to *node) {
+	for i := len(t.replies) - 1; i >= 0; i-- {
+		if listed := &t.replies[i]; listed.node == from {
+			listed.node, from.Data.span.reply, to.Data.span.reply = to, nil, listed.reply
+			return
+		}
+	}
+}
+
+// canMerge reports whether the span that kept a call's counts can still be edited.
+func canMerge(keeper, other *span) bool {
+	return !keeper.left && keeper.keep.Tokens == keeper.whole.Tokens && keeper.standsFor == keeper.keep && keeper.reply != nil &&
+		keeper.sampled == other.sampled && !keeper.settledEarlier() && keeper.metered == nil
+}
+
+// merge puts every figure of one call, and its model's name, on one of its two spans.
+func merge(keeper, other *span, rule Rule) {
+	if keeper.gain(other.keep, &other.reported, rule); keeper.model() == "" {
+		keeper.gainedModel = other.model()
+	}
+	keeper.standsFor, other.keep, other.standsFor = keeper.keep, figures{}, figures{}
+}
+
+// coverSilent pairs a silent call with a twin that has its tokens. It reports
+// whether call is either of such a pair.
+func (t *traceTree) coverSilent(n *node, call *reply) bool {
+	for i := len(t.replies) - 1; i >= 0 && t.manyScopes && call.start.before(t.replies[i].latestEnd); i-- {
+		if earlier := &t.replies[i]; coversSilentTwin(earlier.reply, call) && !inOneLine(earlier.node, n) {
+			earlier.absorbed = append(earlier.absorbed, call.labels.Value().scope)
+			earlier.node.Data.span.silent = false
+			return true
+		}
+	}
+	return false
+}
+
+// hasResponseOf reports whether some span has had tokens under the long id of s.
+func (t *traceTree) hasResponseOf(s *span) bool {
+	if len(s.ID) < longResponseID {
+		return false
+	}
+	call, now := t.recents.replyOf(&s.reported, t.id), t.recents.now()
+	t.recents.mu.Lock()
+	defer t.recents.mu.Unlock()
+	for range t.recents.byID.Lookup(call.responseID, now) {
+		return true
+	}
+	return false
+}
+
+// notePairedEarlier takes over an earlier guard's pairing, so that the span which
+// kept the tokens is not given a second twin from this scope.
+func (t *traceTree) notePairedEarlier(n *node, call *reply, now time.Duration) {
+	s := n.Data.span
+	keeperID := spanKey(s.Earlier.DuplicateOf)
+	s.twin = &twinLink{t.Find(keeperID), s.Earlier.Moved.Less(s.whole)}
+	absorb := func(keeper *reply) {
+		if keeper != nil && keeper.spanID == keeperID && !slices.Contains(keeper.absorbed, s.scope.Name) {
+			keeper.absorbed = append(keeper.absorbed, s.scope.Name)
+		}
+	}
+	if s.twin.node == nil {
+		call.figures, call.written = s.Earlier.Moved, s.Earlier.Moved.Tokens
+		t.recents.overlapping(call, now, absorb)
+	} else if keeper := s.twin.node.Data.span; keeper != nil {
+		absorb(keeper.reply)
+	}
+}
+
+func (t *traceTree) listReply(n *node, call *reply) {
+	latest := call.end
+	if last := len(t.replies) - 1; last >= 0 && latest.before(t.replies[last].latestEnd) {
+		latest = t.replies[last].latestEnd
+	}
+	t.manyScopes = t.manyScopes || len(t.replies) > 0 && t.replies[0].labels.Value().scope != call.labels.Value().scope
+	n.Data.span.reply, t.replies = call, append(t.replies, listedReply{call, n, latest})
+}
+
+// rememberReplies makes the calls that have kept their tokens recent again.
+func (t *traceTree) rememberReplies() {
+	now := t.recents.now()
+	t.recents.mu.Lock()
+	defer t.recents.mu.Unlock()
+	for _, listed := range t.replies {
+		if s := listed.node.Data.span; !s.whole.Tokens.IsZero() {
+			t.recents.noteScope(listed.reply)
+			if t.recents.addReply(listed.reply, now); len(s.ID) >= longResponseID {
+				t.recents.addResponse(listed.reply, now)
+			}
+		}
+	}
 }

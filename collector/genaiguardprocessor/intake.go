@@ -6,7 +6,6 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/genaiguard/genaiguard"
-	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
 
 // intake adds one batch to a tracker, and takes out the spans that must wait.
@@ -71,9 +70,10 @@ func (in *intake) detach(td ptrace.Traces) {
 
 func (in *intake) placeGenAITraces() {
 	for _, scope := range in.scopes {
+		in.converter.Enter(scope.resource.source.Resource(), scope.source.Scope())
 		for i, span := range scope.spans.All() {
 			s, t := in.converter.Span(span, scope.source.Scope().Name()), in.traceOf(span)
-			if t == nil && s.TraceID.IsValid() && spanfacts.Relevant(s.Attributes) {
+			if t == nil && s.TraceID.IsValid() && in.auditor.IsGenAI(s) {
 				t = in.open(span.TraceID(), s.Start)
 			}
 			if t != nil {
@@ -85,6 +85,7 @@ func (in *intake) placeGenAITraces() {
 
 func (in *intake) placeTheRest() {
 	for _, scope := range in.scopes {
+		in.converter.Enter(scope.resource.source.Resource(), scope.source.Scope())
 		for i, span := range scope.spans.All() {
 			if in.arrivals[scope.first+i] != unplaced {
 				continue

@@ -47,9 +47,6 @@ func (q *List[T]) Last() *T {
 	return q.last.Item
 }
 
-// Has reports whether an item is in q.
-func (q *List[T]) Has(l *Link[T]) bool { return l.list == q }
-
 // MoveToBack makes an item the newest of q, whichever list it was in.
 func (q *List[T]) MoveToBack(l *Link[T]) {
 	l.Remove()

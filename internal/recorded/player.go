@@ -39,6 +39,10 @@ func (s *script) ShouldSample(sdktrace.SamplingParameters) sdktrace.SamplingResu
 
 func (*script) Description() string { return "script" }
 
+var noLimits = sdktrace.SpanLimits{
+	AttributeValueLengthLimit: -1, AttributeCountLimit: -1, EventCountLimit: -1, AttributePerEventCountLimit: -1,
+}
+
 type spanKey struct {
 	trace trace.TraceID
 	span  trace.SpanID
@@ -48,7 +52,7 @@ type spanKey struct {
 // end have started. It returns the provider, for the caller to shut down.
 func (p Player) Play(spans []genaiguard.Span, processors ...sdktrace.SpanProcessor) *sdktrace.TracerProvider {
 	var ids script
-	options := []sdktrace.TracerProviderOption{sdktrace.WithIDGenerator(&ids), sdktrace.WithSampler(&ids)}
+	options := []sdktrace.TracerProviderOption{sdktrace.WithIDGenerator(&ids), sdktrace.WithSampler(&ids), sdktrace.WithRawSpanLimits(noLimits)}
 	for _, processor := range processors {
 		options = append(options, sdktrace.WithSpanProcessor(processor))
 	}
@@ -70,7 +74,9 @@ func (p Player) Play(spans []genaiguard.Span, processors ...sdktrace.SpanProcess
 		}
 		ctx := context.Background()
 		if parent := byID[spanKey{s.TraceID, s.ParentID}]; parent != nil {
-			ctx = trace.ContextWithSpan(ctx, start(parent))
+			if ctx = trace.ContextWithSpan(ctx, start(parent)); s.RemoteParent {
+				ctx = trace.ContextWithRemoteSpanContext(ctx, start(parent).SpanContext())
+			}
 		} else if s.ParentID.IsValid() {
 			ctx = trace.ContextWithSpanContext(ctx, trace.NewSpanContext(
 				trace.SpanContextConfig{TraceID: s.TraceID, SpanID: s.ParentID, Remote: s.RemoteParent}))
@@ -80,7 +86,7 @@ func (p Player) Play(spans []genaiguard.Span, processors ...sdktrace.SpanProcess
 			options = append(options, trace.WithAttributes(s.Attributes...))
 		}
 		ids.next = s
-		_, live[s] = provider.Tracer(s.Scope).Start(ctx, s.Name, options...)
+		_, live[s] = provider.Tracer(s.Scope, trace.WithInstrumentationVersion(s.ScopeVersion)).Start(ctx, s.Name, options...)
 		return live[s]
 	}
 

@@ -1,104 +1,174 @@
 package spanfacts
 
 import (
+	"cmp"
+	"math"
 	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 )
 
-// clues has, for each meaning, the value under the best-ranked key of a span. So
-// only the values that the span's role calls for are ever read.
+// clues has, for each meaning, the value at the best location that a span has.
 type clues struct {
-	values [toolID + 1]*attribute.Value
-	ranks  [toolID + 1]uint8
+	values  [ToolID + 1]*attribute.Value
+	sources [ToolID + 1]*binding
+
+	role       Role
+	roleSource *binding
+	// costParts and otherCost stand in for a total cost, in that order.
+	costParts, otherCost float64
+	invalid              *Invalid
+
+	countAsText, hasMarks, hasContent bool
 	// fromReplies is how many attributes there are from the first that bears on
 	// tool requests.
 	fromReplies int
+	hasReply    bool
 }
 
-// gather goes over a span's attributes once. What holds for any role goes in f.
-func (c *clues) gather(attrs []attribute.KeyValue, f *Facts) {
+// gather goes over a span's attributes once. It reads either the locations that
+// are inside content, or all the others.
+func (c *clues) gather(t *Table, attrs []attribute.KeyValue, scope Scope, content bool) {
 	for i := range attrs {
 		kv := &attrs[i]
-		if !mayBeRead(kv.Key) {
+		if !t.mayRead(string(kv.Key)) {
 			continue
 		}
-		switch m, rank := classify(string(kv.Key)); {
-		case m == unread:
-		case m <= guardMark:
-			f.readValue(kv, m, rank, c)
-		case m < toolID:
-			c.offer(m, rank, &kv.Value)
-		default:
-			if c.fromReplies = max(c.fromReplies, len(attrs)-i); m == toolID {
-				c.offerToolID(rank, &kv.Value)
+		var json jsonReader
+		found := t.lookup(string(kv.Key))
+		for k := range found {
+			switch b := &found[k]; {
+			case b.emitter.Scope != "" && !b.emitter.appliesTo(scope):
+			case b.meaning >= messagesReply:
+				c.fromReplies = max(c.fromReplies, len(attrs)-i)
+				c.hasReply = c.hasReply || b.meaning != finishReason
+			case b.content != content:
+				c.hasContent = true
+			case !b.path.isSet():
+				if c.note(b, &kv.Value); b.meaning == ToolID {
+					c.fromReplies = max(c.fromReplies, len(attrs)-i)
+				} else if b.isCostDetail(string(kv.Key)) {
+					c.otherCost = max(c.otherCost, parseCost(&kv.Value))
+				}
+			case b.meaning > ToolID || c.isBetter(b):
+				if json.json == "" {
+					json = readJSON(&kv.Value)
+				}
+				if value := json.get(&b.path); value.Type() != attribute.EMPTY {
+					kept := value // only a value that was found is allocated
+					c.note(b, &kept)
+				}
 			}
 		}
 	}
 }
 
-// offerToolID lets any id beat an empty one.
-func (c *clues) offerToolID(rank uint8, v *attribute.Value) {
-	if c.has(toolID) && text(v) == "" {
-		return
-	}
-	if c.text(toolID) == "" {
-		c.values[toolID] = nil
-	}
-	c.offer(toolID, rank, v)
+func (c *clues) isBetter(b *binding) bool {
+	best := c.sources[b.meaning]
+	return best == nil || b.rank < best.rank
 }
 
-// lastRank is for a value that is invalid.
-const lastRank = 255
-
-// offer reports whether v is the best so far.
-func (c *clues) offer(m meaning, rank uint8, v *attribute.Value) bool {
-	if c.values[m] != nil && rank > c.ranks[m] {
-		return false
+func (c *clues) note(b *binding, v *attribute.Value) {
+	switch m := b.meaning; {
+	case m == roleWord:
+		c.noteRole(b, text(v))
+	case m == costPart:
+		c.costParts += parseCost(v)
+	case m == GuardMark:
+		c.hasMarks = true
+	case m > ToolID:
+	case m.isFigure() && m != Cost && !c.isValidCount(b, v):
+	case m == ToolID && text(v) == "":
+	case c.isBetter(b):
+		c.values[m], c.sources[m] = v, b
 	}
-	c.values[m], c.ranks[m] = v, rank
-	return true
 }
 
-func (c *clues) has(m meaning) bool { return c.values[m] != nil }
+func (c *clues) isValidCount(b *binding, v *attribute.Value) bool {
+	_, valid := ParseCount(v)
+	switch {
+	case b.meaning > Total:
+	case valid:
+		c.countAsText = c.countAsText || b.meaning != Total && v.Type() == attribute.STRING
+	case c.invalid == nil:
+		c.invalid = &Invalid{b.key, describe(v)}
+	}
+	return valid
+}
 
-// isForeign reports whether the best usable value is under another dialect's key.
-func (c *clues) isForeign(m meaning) bool { return c.ranks[m] > 0 && c.ranks[m] < lastRank }
+// noteRole lets a word that says "no call" win over one from a better key, as a
+// prompt template or a count of tokens often has the operation of a call.
+func (c *clues) noteRole(b *binding, word string) {
+	role, known := b.roles[word]
+	if !known {
+		role, known = b.roles[normalWord(word)]
+	}
+	if !known {
+		role, known = b.roles[anyWord]
+	}
+	if known && (c.roleSource == nil || precedence(role, b) < precedence(c.role, c.roleSource)) {
+		c.role, c.roleSource = role, b
+	}
+}
 
-func (c *clues) text(m meaning) string {
+func precedence(role Role, b *binding) int {
+	if role == Plain || role == Unbilled {
+		return int(b.rank) - math.MaxUint16
+	}
+	return int(b.rank)
+}
+
+func (c *clues) has(m Meaning) bool { return c.values[m] != nil }
+
+func (c *clues) provesRole(m Meaning) bool { return c.has(m) && !c.sources[m].emitter.needsRole }
+
+func (c *clues) text(m Meaning) string {
 	if !c.has(m) {
 		return ""
 	}
 	return text(c.values[m])
 }
 
-func (c *clues) role(spanName string) Role {
-	if op := c.text(operation); op != "" {
-		if role := roleOfOperation(op); role != Plain {
-			return role
-		}
-		return roleOfOperation(strings.ToLower(strings.TrimSpace(op)))
+// name undoes the quotes of an emitter that writes every value as JSON.
+func (c *clues) name(m Meaning) string { return strings.Trim(c.text(m), `"`) }
+
+func (c *clues) count(m Meaning) (n int64) {
+	if c.has(m) {
+		n, _ = ParseCount(c.values[m])
 	}
-	switch strings.ToUpper(c.text(inferenceKind)) {
-	case "LLM":
-		return Model
-	case "EMBEDDING":
-		return Embedding
-	case "TOOL":
-		return Tool
-	case "AGENT":
-		return Agent
+	return n
+}
+
+func (c *clues) figures() Figures {
+	f := Figures{Tokens{In: c.count(Input), Out: c.count(Output)}, Details{c.count(CacheRead), c.count(CacheWrite), c.count(Reasoning), cmp.Or(c.costParts, c.otherCost)}}
+	if f.Tokens.IsZero() {
+		f.Bare = c.count(Total)
 	}
-	namesModel := c.has(responseModel) || c.has(requestModel) && !c.isForeign(requestModel)
-	answered := c.has(responseModel) || c.has(inputCount) || c.has(outputCount) || c.has(responseID)
-	namesTool := c.has(toolID) || c.has(toolName)
-	switch {
-	case strings.HasPrefix(c.text(vercelOperation), "ai.embed"), strings.HasPrefix(spanName, "ai.embed"):
-		return Embedding
+	if c.has(Cost) {
+		f.Cost = parseCost(c.values[Cost])
+	}
+	return f
+}
+
+// readRole falls back on what else the span has, where it has no known word.
+func (c *clues) readRole() (role Role, unconfirmed bool) {
+	namesModel := c.provesRole(requestModel) || c.has(responseModel)
+	answered := c.has(responseModel) || c.has(Input) || c.has(Output) || c.has(responseID)
+	switch namesTool := c.provesRole(ToolID) || c.provesRole(toolName); {
+	case c.roleSource != nil:
+		return c.role, false
 	case namesModel && (answered || !namesTool): // OpenLIT puts tool ids on model spans
-		return Model
+		return Model, !answered && !c.hasReply
 	case namesTool:
-		return Tool
+		return Tool, false
 	}
-	return Plain
+	return Plain, false
+}
+
+// isStandard reports whether a sum of the standard keys finds each figure.
+func (c *clues) isStandard(f Figures) bool {
+	isAt := func(m Meaning, key string) bool { return !c.has(m) || c.sources[m].key == key }
+	isUnderUsage := func(m Meaning, n int64) bool { return n == 0 || strings.HasPrefix(c.sources[m].key, UsagePrefix) }
+	return !c.countAsText && isAt(Input, InputTokens) && isAt(Output, OutputTokens) &&
+		isUnderUsage(CacheRead, f.CacheRead) && isUnderUsage(CacheWrite, f.CacheWrite) && isUnderUsage(Reasoning, f.Reasoning)
 }

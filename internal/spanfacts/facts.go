@@ -1,204 +1,101 @@
-// Package spanfacts reads what a span says about itself, in every dialect that
-// the guard knows. It judges nothing.
+// Package spanfacts reads what a span says about itself, by a table of dialects.
+// It judges nothing.
 package spanfacts
 
 import (
-	"strconv"
-	"strings"
-
-	"go.opentelemetry.io/otel/attribute"
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/genaiguard/genaiguard/internal/packed"
 )
 
-// Facts is the little that the rules need from one span.
+// Facts is the little that the rules need from one span. It holds no content.
 type Facts struct {
-	Usage Tokens
-	// ID is a model call's response id, or a tool span's call id.
+	// Written is the figures as the span has them. Total is the total that it has
+	// beside its input and output.
+	Written Figures
+	Total   int64
+	// ID is a tool span's call id, or else the response id.
 	ID string
 	// Subject is the name of the tool or the agent.
 	Subject string
 	// Model is the request model, or else the response model.
-	Model    string
+	Model, ResponseModel, Provider string
+	// CostKey is the attribute that holds the cost, unless that is inside JSON.
+	CostKey  string
 	Requests Requests
-	// Rare is nil on nearly every span.
-	Rare *Rare
+	// Invalid and Earlier are nil on nearly every span.
+	Invalid *Invalid
+	Earlier *Earlier
 
-	Role            Role
-	HasRequestModel bool
-	NonStandard     bool // a count that a sum of the two standard keys would miss
-	HasCost         bool
-	IsAggregate     bool
-	LocalToolID     bool // the application says that it minted the id
-	Failed          bool // by error.type; the caller knows the status
+	Role Role
+	// Unconfirmed says that only a model's name suggests the role Model.
+	Unconfirmed bool
+	// NonStandard says that a sum of the standard keys would miss a figure.
+	NonStandard bool
+	// CacheApart and ReasoningApart say that the emitter is known to leave those
+	// out of input and of output.
+	CacheApart, ReasoningApart bool
+	// LastStepOnly says that the span may cover several calls and report the last.
+	LastStepOnly bool
+	// CountDropped says that the input or the output count may be lost to a limit.
+	CountDropped bool
+	// FiguresInContent says that some are inside a reply, which cannot be moved, and
+	// CountsInContent that the input is.
+	FiguresInContent, CountsInContent bool
+	IsAggregate                       bool
+	LocalToolID                       bool // the application says that it made the id up
+	Failed                            bool
 }
 
-// Rare holds an invalid count, and what an earlier guard wrote.
-type Rare struct {
-	// InvalidKey names the first invalid count, and InvalidValue describes it
-	// without quoting text.
-	InvalidKey, InvalidValue string
+// Invalid names a span's first invalid count, and describes it without quoting text.
+type Invalid struct{ Key, Value string }
 
+// Earlier is what an earlier guard wrote on a span.
+type Earlier struct {
 	Violations             []string
 	Unattributed, Credited Tokens
-	DuplicateOf            trace.SpanID
-	Own                    bool
-	Accounting             string
+	// Moved is the figures that it moved aside, if it used the same prefix.
+	Moved       Figures
+	DuplicateOf trace.SpanID
+	Accounting  string
+	// Own says that what the span has left is its own.
+	Own, MadeWhole, HasTotal bool
 }
 
-// Relevant reports whether attrs hold anything for Read to find.
-func Relevant(attrs []attribute.KeyValue) bool {
-	for i := range attrs {
-		if key := attrs[i].Key; mayBeRead(key) {
-			if m, _ := classify(string(key)); m != unread && m != errorType {
-				return true
-			}
-		}
+// Code writes f to c, or reads it.
+func (f *Facts) Code(c *packed.Codec) {
+	hasInvalid, hasEarlier, r := f.Invalid != nil, f.Earlier != nil, &f.Requests
+	c.Bools(&hasInvalid, &hasEarlier, &r.recorded, &r.incomplete, &r.wantsTools, &f.NonStandard, &f.Failed,
+		&f.Unconfirmed, &f.CacheApart, &f.ReasoningApart, &f.LastStepOnly, &f.CountDropped, &f.IsAggregate, &f.LocalToolID,
+		&f.FiguresInContent, &f.CountsInContent)
+	packed.Enum(c, &f.Role, Unbilled+1)
+	f.Written.Code(c)
+	c.Ints(&f.Total)
+	c.Strings(&f.ID, &f.Subject, &f.Model, &f.ResponseModel, &f.Provider, &f.CostKey)
+	for i := range packed.Len(c, &r.Calls) {
+		c.Strings(&r.Calls[i].ID, &r.Calls[i].Name)
 	}
-	return false
-}
-
-// Read fills f, which must be empty, with all but a model call's requests. It
-// returns the part of attrs that may hold those.
-func (f *Facts) Read(spanName string, attrs []attribute.KeyValue) (replies []attribute.KeyValue) {
-	var found clues
-	found.gather(attrs, f)
-	if f.Usage.In|f.Usage.Out != 0 {
-		f.Usage.Bare = 0
+	if hasInvalid {
+		invalid := packed.Made(&f.Invalid)
+		c.Strings(&invalid.Key, &invalid.Value)
 	}
-	f.NonStandard = f.NonStandard || found.isForeign(inputCount) || found.isForeign(outputCount)
-	f.IsAggregate = found.has(aggregateMark) && isTrue(found.values[aggregateMark])
-	f.Failed = found.text(errorType) != ""
-	if f.Model = found.text(requestModel); f.Model != "" {
-		f.HasRequestModel = true
-	} else {
-		f.Model = found.text(responseModel)
-	}
-	switch f.Role = found.role(spanName); f.Role {
-	case Model, Embedding:
-		f.ID = found.text(responseID)
-	case Tool:
-		f.ID, f.Subject, f.LocalToolID = found.text(toolID), found.text(toolName), found.text(toolOrigin) == "local"
-	case Agent:
-		f.Subject = found.text(agentName)
-	}
-	return attrs[len(attrs)-found.fromReplies:]
-}
-
-// ReadRequests follows Read on a model call.
-func (f *Facts) ReadRequests(attrs, replies []attribute.KeyValue, events []sdktrace.Event) {
-	if len(replies) > 0 || len(events) > 0 {
-		f.Requests.read(attrs, replies, events)
+	if hasEarlier {
+		e := packed.Made(&f.Earlier)
+		c.Bools(&e.Own, &e.MadeWhole, &e.HasTotal)
+		c.List(&e.Violations)
+		e.Unattributed.Code(c)
+		e.Credited.Code(c)
+		e.Moved.Code(c)
+		c.Bytes(e.DuplicateOf[:])
+		c.Strings(&e.Accounting)
 	}
 }
 
-func (f *Facts) rare() *Rare {
-	if f.Rare == nil {
-		f.Rare = new(Rare)
-	}
-	return f.Rare
-}
+// Code writes t to c, or reads it.
+func (t *Tokens) Code(c *packed.Codec) { c.Ints(&t.In, &t.Out, &t.Bare) }
 
-// readValue reads an attribute whose value matters whatever the span's role.
-func (f *Facts) readValue(kv *attribute.KeyValue, m meaning, rank uint8, found *clues) {
-	switch m {
-	case cost:
-		f.HasCost = f.HasCost || !isZero(&kv.Value)
-		return
-	case guardMark:
-		f.rare().readGuardMark(kv)
-		return
-	}
-	n, valid := intCount(&kv.Value)
-	if !valid {
-		n, rank = f.readOddCount(kv, m, rank)
-	}
-	switch {
-	case !found.offer(m, rank, &kv.Value):
-	case m == inputCount:
-		f.Usage.In = n
-	case m == outputCount:
-		f.Usage.Out = n
-	default:
-		f.Usage.Bare = n
-	}
-}
-
-// readOddCount reads a count that is invalid, or is not an integer.
-func (f *Facts) readOddCount(kv *attribute.KeyValue, m meaning, rank uint8) (int64, uint8) {
-	f.NonStandard = f.NonStandard || m != totalCount && kv.Value.Type() == attribute.STRING
-	if n, valid := ParseCount(&kv.Value); valid {
-		return n, rank
-	}
-	if r := f.rare(); r.InvalidKey == "" {
-		r.InvalidKey, r.InvalidValue = string(kv.Key), describe(&kv.Value)
-	}
-	return 0, lastRank
-}
-
-// describe names a value without its text, which could be anything.
-func describe(v *attribute.Value) string {
-	if t := v.Type(); t == attribute.INT64 || t == attribute.FLOAT64 {
-		return v.String()
-	}
-	return "a value of type " + v.Type().String()
-}
-
-func (r *Rare) readGuardMark(kv *attribute.KeyValue) {
-	count, valid := ParseCount(&kv.Value)
-	if !valid {
-		count = 0
-	}
-	switch kv.Key {
-	case Violations:
-		r.Violations = Strings(&kv.Value)
-	case UnattributedInput:
-		r.Unattributed.In = count
-	case UnattributedOutput:
-		r.Unattributed.Out = count
-	case CreditedInput:
-		r.Credited.In = count
-	case CreditedOutput:
-		r.Credited.Out = count
-	case DuplicateOf:
-		r.DuplicateOf, _ = trace.SpanIDFromHex(text(&kv.Value)) // zero if malformed
-	case OwnUsage:
-		r.Own = isTrue(&kv.Value)
-	case TraceAccounting:
-		r.Accounting = text(&kv.Value)
-	}
-}
-
-// Strings returns a list of strings however it arrived: OTLP has one kind of
-// array, and Jaeger stores it as JSON text.
-func Strings(v *attribute.Value) []string {
-	if v.Type() == attribute.STRINGSLICE {
-		return v.AsStringSlice()
-	}
-	var list []string
-	if doc, ok := documentOf(v); ok {
-		doc.eachItem(func(item document) { list = append(list, item.text()) })
-	}
-	return list
-}
-
-// text returns a name or an id, which some instrumentations write as a number.
-func text(v *attribute.Value) string {
-	switch v.Type() {
-	case attribute.STRING:
-		return v.AsString()
-	case attribute.INT64:
-		return strconv.FormatInt(v.AsInt64(), 10)
-	default:
-		return ""
-	}
-}
-
-func isTrue(v *attribute.Value) bool {
-	return v.Type() == attribute.BOOL && v.AsBool() || strings.EqualFold(text(v), "true")
-}
-
-func isZero(v *attribute.Value) bool {
-	n, valid := ParseCount(v)
-	return valid && n == 0
+// Code writes f to c, or reads it.
+func (f *Figures) Code(c *packed.Codec) {
+	c.Ints(&f.In, &f.Out, &f.Bare, &f.CacheRead, &f.CacheWrite, &f.Reasoning)
+	c.Float(&f.Cost)
 }

@@ -22,7 +22,7 @@ var templates = []struct {
 	{messagesShape, `[{"role": "assistant", "parts": [{"type": "tool_call", "id": "call_1", "name": "a"}, {"type": "text", "content": %q}, {"id": "call_2", "name": "b", "type": "tool_call"}]}]`},
 	{messagesShape, `[{"message":{"role":"assistant","content":%q,"tool_calls":[{"id":"call_1","type":"function","function":{"name":"a"}},{"id":"call_2","type":"function","function":{"name":"b"}}]}}]`},
 	{choiceShape, `[{"text":%q},{"type":"toolUse","name":"a","toolUseId":"call_1","input":{"q":[{"k":1}]}},{"type":"toolUse","name":"b","toolUseId":"call_2"}]`},
-	{vercelShape, `[{"toolCallId":"call_1","toolName":"a","input":{"text":%q,"q":[{"k":1}]}},{"toolCallId":"call_2","toolName":"b"}]`},
+	{callListShape, `[{"toolCallId":"call_1","toolName":"a","input":{"text":%q,"q":[{"k":1}]}},{"toolCallId":"call_2","toolName":"b"}]`},
 	{vertexShape, `{"content":{"parts":[{"text":%q},{"function_call":{"id":"call_1","args":{"q":"}","toolCallId":"x"},"name":"a"}},{"function_call":{"id":"call_2","name":"b"}}]}}`},
 }
 

@@ -15,11 +15,9 @@ type Request struct{ ID, Name string }
 
 // Requests is what a model span records of the tool calls that it asked for.
 type Requests struct {
-	// Calls shares the memory of the reply, until Detach.
 	Calls []Request
 
 	recorded, incomplete bool
-	vouched              bool // by RecordToolCalls
 	wantsTools           bool // the finish reason says that there are calls
 }
 
@@ -29,30 +27,20 @@ func (r *Requests) Complete() bool {
 	return r.recorded && !r.incomplete && !unlisted
 }
 
-// NoteDropped says that the span lost attributes or events to a limit.
-func (r *Requests) NoteDropped() { r.incomplete = r.incomplete || !r.vouched }
-
-// Detach copies the calls, so that keeping them does not keep the reply alive.
-func (r *Requests) Detach() {
-	for i, call := range r.Calls {
-		both := call.ID + " " + call.Name // one allocation
-		r.Calls[i] = Request{both[:len(call.ID)], both[len(call.ID)+1:]}
-	}
-}
-
-// read looks for requests in events, and in replies, which is a part of attrs.
-func (r *Requests) read(attrs, replies []attribute.KeyValue, events []sdktrace.Event) {
+// read looks for requests in the span's events, and in replies, which is a part
+// of its attributes.
+func (r *Requests) read(t *Table, s *Source, replies []attribute.KeyValue) {
 	var ids, names []string
 	var finishReasons *attribute.Value
 	hasIDs := false
 	flat := make([]*attribute.KeyValue, 0, 8)
 	for i := range replies {
 		kv := &replies[i]
-		switch m, _ := classify(string(kv.Key)); m {
+		switch t.replyMeaning(string(kv.Key), s.Scope) {
 		case messagesReply:
 			r.readReply(&kv.Value, messagesShape)
-		case vercelReply:
-			r.readReply(&kv.Value, vercelShape)
+		case callListReply:
+			r.readReply(&kv.Value, callListShape)
 		case vertexReply:
 			r.readReply(&kv.Value, vertexShape)
 		case flatReply:
@@ -62,8 +50,8 @@ func (r *Requests) read(attrs, replies []attribute.KeyValue, events []sdktrace.E
 			} else if strings.HasSuffix(key, ".finish_reason") {
 				r.noteFinishReason(text(&kv.Value))
 			}
-		case toolID:
-			r.readJoined(text(&kv.Value), attrs)
+		case ToolID:
+			r.readJoined(text(&kv.Value), t, s)
 		case recordedIDs:
 			ids, hasIDs = Strings(&kv.Value), true
 		case recordedNames:
@@ -75,25 +63,49 @@ func (r *Requests) read(attrs, replies []attribute.KeyValue, events []sdktrace.E
 	if len(flat) > 0 {
 		r.readFlat(flat)
 	}
-	r.readEvents(events)
+	r.readEvents(s.Events)
 	if len(r.Calls) == 0 && r.recorded && finishReasons != nil {
 		r.noteFinishReason(text(finishReasons) + strings.Join(Strings(finishReasons), " "))
 	}
-	if r.recorded && isTruncated(attrs) {
+	r.incomplete = r.incomplete || s.DroppedAttributes || s.DroppedEvents
+	if r.recorded && isTruncated(s.Attributes) {
 		*r = Requests{} // rewritten content is no evidence either way
+	}
+	for i, call := range r.Calls { // copies, so as not to keep the reply alive
+		both := call.ID + " " + call.Name
+		r.Calls[i] = Request{both[:len(call.ID)], both[len(call.ID)+1:]}
 	}
 
 	if hasIDs && len(ids) == len(names) {
 		// RecordToolCalls is the application's own word, whatever else was cut.
-		*r = Requests{Calls: r.Calls, recorded: true, vouched: true}
+		*r = Requests{Calls: r.Calls, recorded: true}
 		for i, id := range ids {
 			r.add(id, names[i])
 		}
 	}
 }
 
+func (t *Table) replyMeaning(key string, scope Scope) Meaning {
+	if t.mayRead(key) {
+		found := t.lookup(key)
+		for i := range found {
+			if b := &found[i]; (b.meaning >= messagesReply || b.meaning == ToolID) && b.emitter.appliesTo(scope) {
+				return b.meaning
+			}
+		}
+	}
+	return Unread
+}
+
+// BareID returns a tool-call id without the thought signature that some gateways
+// append to it.
+func BareID(id string) string {
+	id, _, _ = strings.Cut(id, "__thought__")
+	return id
+}
+
 func (r *Requests) add(id, name string) {
-	if len(id) > maxIDBytes || len(name) > maxIDBytes {
+	if id = BareID(id); len(id) > maxIDBytes || len(name) > maxIDBytes {
 		r.incomplete = true
 		return
 	}
@@ -152,22 +164,35 @@ func (r *Requests) readEvents(events []sdktrace.Event) {
 			case kv.Key == "message" && event.Name == choiceEvent:
 				r.readReply(&kv.Value, choiceShape)
 				found = true
+			case kv.Key == "tool_calls" && event.Name == choiceEvent:
+				r.readListedCalls(&kv.Value)
+				found = true
 			}
 		}
 		r.incomplete = r.incomplete || event.DroppedAttributeCount > 0 || !found && event.Name == choiceEvent
 	}
 }
 
+// readListedCalls reads a list of which each item is a call as JSON text.
+func (r *Requests) readListedCalls(v *attribute.Value) {
+	if v.Type() == attribute.STRING {
+		r.readReply(v, callListShape)
+		return
+	}
+	list := attribute.StringValue("[" + strings.Join(Strings(v), ",") + "]")
+	r.readReply(&list, callListShape)
+	r.incomplete = r.incomplete || len(r.Calls) == 0
+}
+
 // readJoined reads OpenLIT's comma-joined ids, and the names that go with them.
-func (r *Requests) readJoined(ids string, attrs []attribute.KeyValue) {
+func (r *Requests) readJoined(ids string, t *Table, s *Source) {
 	if ids == "" {
 		return
 	}
 	r.recorded = true
 	var names []string
-	for i := range attrs {
-		kv := &attrs[i]
-		if m, _ := classify(string(kv.Key)); m == toolName {
+	for i := range s.Attributes {
+		if kv := &s.Attributes[i]; t.MeaningOf(string(kv.Key), s.Scope) == toolName {
 			names = strings.Split(text(&kv.Value), ",")
 		}
 	}
@@ -208,6 +233,8 @@ func (r *Requests) readFlat(attrs []*attribute.KeyValue) {
 		}
 	}
 	for _, call := range calls {
+		// Some that write this layout leave out an id which the model gave.
+		r.incomplete = r.incomplete || call.ID == ""
 		r.add(call.ID, call.Name)
 	}
 }

@@ -1,10 +1,6 @@
 package spanfacts
 
-import (
-	"strings"
-
-	"go.opentelemetry.io/otel/attribute"
-)
+import "strings"
 
 // Role is what a span stands for.
 type Role uint8
@@ -13,16 +9,32 @@ type Role uint8
 const (
 	Plain Role = iota
 	Model
+	// Embedding is any billed call that makes no reply, such as a reranker's.
 	Embedding
 	Tool
 	Agent
+	// Unbilled is a request whose counts cost nothing, such as counting tokens.
+	Unbilled
 )
 
 // IsCall reports whether the role is one that a provider bills.
 func (r Role) IsCall() bool { return r == Model || r == Embedding }
 
-func roleOfOperation(op string) Role {
-	switch op {
+// noRole is the name of Plain. A word for it wins over every other sign of a role.
+const noRole = "none"
+
+var roleNames = map[string]Role{
+	"model": Model, "embedding": Embedding, "tool": Tool, "agent": Agent, "unbilled": Unbilled, noRole: Plain,
+}
+
+// RoleByName guesses a span's role from a name of the conventional form
+// "operation subject". It is only a guess: it may make a span wait, but proves nothing.
+func RoleByName(name string) Role {
+	if name == "" || name[0] < 'a' { // as with most HTTP, database and RPC spans
+		return Plain
+	}
+	operation, _, _ := strings.Cut(name, " ")
+	switch operation {
 	case "chat", "generate_content", "text_completion", "completion", "call_llm":
 		return Model
 	case "embeddings":
@@ -33,33 +45,4 @@ func roleOfOperation(op string) Role {
 		return Agent
 	}
 	return Plain
-}
-
-// RoleByName guesses the role of a span that has just begun from a name of the
-// conventional form "operation subject".
-func RoleByName(name string) Role {
-	if name == "" || name[0] < 'a' { // as with most HTTP, database and RPC spans
-		return Plain
-	}
-	operation, _, _ := strings.Cut(name, " ")
-	if strings.HasPrefix(operation, "ai.") { // Vercel's
-		switch operation[strings.LastIndexByte(operation, '.'):] {
-		case ".doGenerate", ".doStream":
-			return Model
-		case ".toolCall":
-			return Tool
-		}
-	}
-	return roleOfOperation(operation)
-}
-
-// RoleSoFar returns the role that a live span's attributes show, or guess where
-// they show none.
-func RoleSoFar(attrs []attribute.KeyValue, guess Role) Role {
-	var found clues
-	found.gather(attrs, new(Facts))
-	if role := found.role(""); role != Plain || found.text(operation) != "" {
-		return role
-	}
-	return guess
 }

@@ -1,6 +1,9 @@
 package spanfacts
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // shape is the layout of a recorded reply.
 type shape uint8
@@ -8,7 +11,7 @@ type shape uint8
 const (
 	messagesShape shape = iota // gen_ai.output.messages
 	choiceShape                // the message of a gen_ai.choice event
-	vercelShape                // ai.response.toolCalls
+	callListShape              // a list of calls, as in ai.response.toolCalls
 	vertexShape                // gcp.vertex.agent.llm_response
 )
 
@@ -16,7 +19,7 @@ const (
 // makes the list incomplete: an unknown shape is no proof of an empty list.
 func (r *Requests) readDocument(doc document, shape shape) {
 	switch {
-	case shape == vercelShape:
+	case shape == callListShape:
 		r.eachOf(doc, r.readCall)
 	case shape == vertexShape:
 		r.readVertexResponse(doc)
@@ -92,6 +95,8 @@ func (r *Requests) readPart(part document) {
 	switch {
 	case kind == "tool_call", kind == "toolUse":
 		r.add(call.ID, call.Name)
+	case kind == "server_tool_call":
+		r.add(call.ID, "") // its id joins, but it is no request that a local tool could answer
 	case kind == "text", strings.HasSuffix(kind, "tool_call_response"):
 	case !known, mentionsTool(kind), call.Name != "":
 		// Perhaps a request: its id is the model's, but the layout is not ours.
@@ -128,8 +133,10 @@ type callFields Request
 
 func (c *callFields) read(key string, value document) {
 	switch key {
-	case "id", "toolCallId", "toolUseId":
+	case "toolCallId", "toolUseId", "call_id":
 		c.ID = value.text()
+	case "id": // beside one of those, it is the id of the item
+		c.ID = cmp.Or(c.ID, value.text())
 	case "name", "toolName":
 		c.Name = value.text()
 	case "function":

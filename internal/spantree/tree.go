@@ -1,175 +1,178 @@
-// Package spantree tracks the ancestry of one trace's spans in memory that
-// follows the open ones. It knows nothing of what the spans mean.
-//
-// A node is open from Add until Close. A closed node stays findable for a
-// while, since a child may still begin beneath it, but ancestry skips it and
-// keeps only its Marks.
+// Package spantree keeps the ancestry of one trace's spans. It knows no rule.
 package spantree
 
-// Marks are the owner's bits. A path between two nodes has the marks of every
-// closed node on it.
-type Marks uint8
+import "slices"
 
-// Node is one span, with the owner's Data.
+// Node is a span's place in its trace.
 type Node[T any] struct {
-	ID uint64
+	Data   T
+	ID     uint64
+	Parent *Node[T]
 
-	up         *Node[T] // an ancestor, with only closed nodes between
-	next       *Node[T] // in the queue of closed nodes, or among the spares
-	chained    *Node[T] // in the index
-	pending    int32
-	pointers   uint32 // pins, and nodes whose up is this one; with any it is not reused
-	via, marks Marks
-	closed     bool
-
-	Data T
+	firstChild, nextSibling *Node[T]
+	unclosedChildren        int32
+	// openAt is its index among the open nodes, plus one. It is zero once it has ended.
+	openAt int32
 }
 
-// Closed reports whether n has been closed.
-func (n *Node[T]) Closed() bool { return n.closed }
+// Ended reports whether the span has ended.
+func (n *Node[T]) Ended() bool { return n.openAt == 0 }
 
-// Pin keeps n usable after it is forgotten, until the tree is cleared.
-func (n *Node[T]) Pin() { n.pointers++ }
+// Closed reports whether the span and all beneath it have ended.
+func (n *Node[T]) Closed() bool { return n.Ended() && n.unclosedChildren == 0 }
 
-// Pending returns how many open nodes have n as their nearest open ancestor.
-func (n *Node[T]) Pending() int { return int(n.pending) }
+// IsLeaf reports whether n has no children.
+func (n *Node[T]) IsLeaf() bool { return n.firstChild == nil }
 
-// Above returns n's nearest open ancestor, or nil, and the marks on the way.
-func (n *Node[T]) Above() (*Node[T], Marks) {
-	if n.up != nil && n.up.closed {
-		n.shorten()
-	}
-	return n.up, n.via
-}
-
-// shorten skips closed ancestors. It halves their own paths too, so that many
-// nodes beneath one long closed chain do not each walk all of it.
-func (n *Node[T]) shorten() {
-	for n.up != nil && n.up.closed {
-		if p := n.up; p.up != nil && p.up.closed {
-			p.skip()
-		}
-		n.skip()
+// Children yields the children, in no particular order.
+func (n *Node[T]) Children(yield func(*Node[T]) bool) {
+	for c := n.firstChild; c != nil && yield(c); {
+		c = c.nextSibling
 	}
 }
 
-func (n *Node[T]) skip() {
-	n.via |= n.up.via | n.up.marks
-	n.pointUp(n.up.up)
+// IsBeneath reports whether top is an ancestor of n.
+func (n *Node[T]) IsBeneath(top *Node[T]) bool {
+	if top.IsLeaf() {
+		return false
+	}
+	for n = n.Parent; n != nil && n != top; {
+		n = n.Parent
+	}
+	return n != nil
 }
 
-func (n *Node[T]) pointUp(to *Node[T]) {
-	if n.up != nil {
-		n.up.pointers--
-	}
-	if n.up = to; to != nil {
-		to.pointers++
+func (n *Node[T]) adopt(child *Node[T]) {
+	if child.Parent, child.nextSibling = n, nil; n != nil {
+		child.nextSibling, n.firstChild = n.firstChild, child
 	}
 }
 
-// Tree is the known spans of one trace. The zero value is empty and ready.
+// scanLimit is the size up to which a scan beats a map.
+const scanLimit = 32
+
+// Tree is the spans of one trace. The zero value is empty and ready.
 type Tree[T any] struct {
-	index                index[T]
-	oldest, newest       *Node[T] // closed nodes
-	spare                *Node[T]
-	open, closed, spares int32
+	nodes []*Node[T] // parents first; past its length are nodes to use again
+	spare int
+	open  []*Node[T]
+	byID  map[uint64]*Node[T]
 }
 
-// Open returns the number of open nodes.
-func (t *Tree[T]) Open() int { return int(t.open) }
+// Nodes returns all nodes in the order in which they were added.
+func (t *Tree[T]) Nodes() []*Node[T] { return t.nodes }
 
-// Closed returns the number of closed nodes that can still be found.
-func (t *Tree[T]) Closed() int { return int(t.closed) }
+// Open returns the nodes that have not ended.
+func (t *Tree[T]) Open() []*Node[T] { return t.open }
 
-// Find returns the node with this id, or nil.
-func (t *Tree[T]) Find(id uint64) *Node[T] { return t.index.find(id) }
+// Allocated returns how many nodes t keeps alive, spare ones included.
+func (t *Tree[T]) Allocated() int { return len(t.nodes) + t.spare }
 
-// Add opens a node beneath parent, which may be closed or nil. Via marks the
-// way between the two.
-func (t *Tree[T]) Add(id uint64, parent *Node[T], via Marks) *Node[T] {
-	n := t.newNode()
-	n.ID, n.via = id, via
-	if parent != nil {
-		n.up = parent
-		parent.pointers++
-		if above, _ := n.Above(); above != nil {
-			above.pending++
+// Find returns the span with this id, or nil.
+func (t *Tree[T]) Find(id uint64) *Node[T] {
+	if len(t.nodes) > scanLimit {
+		return t.byID[id]
+	}
+	for i := len(t.nodes) - 1; i >= 0; i-- {
+		if t.nodes[i].ID == id {
+			return t.nodes[i]
 		}
 	}
-	t.index.add(n)
-	if t.open++; t.index.isCrowded(t.open + t.closed) {
-		t.index.resize(t.open + t.closed)
-	}
-	return n
+	return nil
 }
 
-// Close closes n. Its open descendants now count as pending on its nearest open
-// ancestor.
-func (t *Tree[T]) Close(n *Node[T], marks Marks) {
-	if above, _ := n.Above(); above != nil {
-		above.pending += n.pending - 1
-	}
-	n.closed, n.marks, n.pending = true, marks, 0
-	if t.newest == nil {
-		t.oldest = n
+// Add places an open span beneath parent, which may be nil.
+func (t *Tree[T]) Add(id uint64, parent *Node[T]) *Node[T] {
+	if t.spare > 0 {
+		t.nodes, t.spare = t.nodes[:len(t.nodes)+1], t.spare-1
 	} else {
-		t.newest.next = n
+		t.nodes = append(t.nodes, new(Node[T]))
 	}
-	t.newest = n
-	t.open--
-	t.closed++
-}
-
-// ForgetOldest drops the node that closed first, and returns its nearest open
-// ancestor, or nil.
-func (t *Tree[T]) ForgetOldest() *Node[T] {
-	n := t.oldest
-	if t.oldest, n.next = n.next, nil; t.oldest == nil {
-		t.newest = nil
+	n := t.nodes[len(t.nodes)-1]
+	t.open = append(t.open, n)
+	n.ID, n.openAt = id, int32(len(t.open))
+	if len(t.nodes) == scanLimit+1 {
+		t.index()
+	} else if len(t.nodes) > scanLimit {
+		t.byID[id] = n
 	}
-	t.closed--
-	t.index.remove(n)
-	above, _ := n.Above()
-	const enoughSpares = 32
-	if n.pointers == 0 {
-		if n.pointUp(nil); t.spares < enoughSpares {
-			t.addSpares(n, n, 1)
+	parent.adopt(n)
+	for p := parent; p != nil; p = p.Parent {
+		wasClosed := p.Closed()
+		if p.unclosedChildren++; !wasClosed {
+			break
 		}
 	}
-	return above
-}
-
-// Clear empties t, and keeps at most maxKept nodes for reuse. No pointer to any of
-// its nodes may be used afterwards.
-func (t *Tree[T]) Clear(maxKept int) {
-	// A spare must not keep an open node's data alive.
-	if t.open == 0 && t.closed > 0 && int(t.spares+t.closed) <= maxKept {
-		t.addSpares(t.oldest, t.newest, t.closed)
-	}
-	t.index = index[T]{}
-	t.oldest, t.newest, t.open, t.closed = nil, nil, 0, 0
-}
-
-// Shrink frees what t keeps for nodes that it no longer has.
-func (t *Tree[T]) Shrink() {
-	t.spare, t.spares = nil, 0
-	if t.index.isSparse(t.open + t.closed) {
-		t.index.resize(t.open + t.closed)
-	}
-}
-
-func (t *Tree[T]) newNode() *Node[T] {
-	n := t.spare
-	if n == nil {
-		return new(Node[T])
-	}
-	t.spare = n.next
-	t.spares--
-	*n = Node[T]{}
 	return n
 }
 
-func (t *Tree[T]) addSpares(first, last *Node[T], count int32) {
-	last.next, t.spare = t.spare, first
-	t.spares += count
+// Attach puts a node that has no parent beneath one that is open. It refuses to
+// make a cycle. A tree that is built this way cannot be pruned.
+func (n *Node[T]) Attach(parent *Node[T]) bool {
+	if parent == n || parent.IsBeneath(n) {
+		return false
+	}
+	parent.adopt(n)
+	parent.unclosedChildren++
+	return true
+}
+
+// End marks an open node as ended. That may close it, and then its ancestors.
+func (t *Tree[T]) End(n *Node[T]) {
+	last := t.open[len(t.open)-1]
+	t.open[n.openAt-1], last.openAt = last, n.openAt
+	t.open[len(t.open)-1], t.open, n.openAt = nil, t.open[:len(t.open)-1], 0
+	for ; n.Closed() && n.Parent != nil; n = n.Parent {
+		n.Parent.unclosedChildren--
+	}
+}
+
+// Prune removes the ended nodes that forget accepts, and frees the spare ones. It
+// asks about children before their parent. The children that stay get the parent
+// of a node that goes.
+func (t *Tree[T]) Prune(forget func(*Node[T]) bool) {
+	for _, n := range t.nodes {
+		n.firstChild, n.unclosedChildren = nil, 0
+	}
+	var kept []*Node[T]
+	link := func(parent, child *Node[T]) {
+		if parent.adopt(child); parent != nil && !child.Closed() {
+			parent.unclosedChildren++
+		}
+	}
+	for _, n := range slices.Backward(t.nodes) {
+		if !n.Ended() || !forget(n) {
+			kept = append(kept, n)
+			link(n.Parent, n)
+			continue
+		}
+		for child := n.firstChild; child != nil; child = n.firstChild {
+			n.firstChild = child.nextSibling
+			link(n.Parent, child)
+		}
+		n.Parent = nil
+	}
+	slices.Reverse(kept)
+	t.nodes, t.spare, t.open, t.byID = kept, 0, slices.Clone(t.open), nil
+	if len(kept) > scanLimit {
+		t.index()
+	}
+}
+
+// Reset empties t, and keeps its nodes for another trace.
+func (t *Tree[T]) Reset() {
+	for _, n := range t.nodes {
+		*n = Node[T]{}
+	}
+	clear(t.byID)
+	t.nodes, t.spare, t.open = t.nodes[:0], t.Allocated(), t.open[:0]
+}
+
+func (t *Tree[T]) index() {
+	if t.byID == nil {
+		t.byID = make(map[uint64]*Node[T], len(t.nodes))
+	}
+	for _, n := range t.nodes {
+		t.byID[n.ID] = n
+	}
 }

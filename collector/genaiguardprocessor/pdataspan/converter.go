@@ -4,15 +4,16 @@ package pdataspan
 
 import (
 	"strings"
+	"sync"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/genaiguard/genaiguard"
-	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
 
 // parentIsRemote is OTLP's SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK.
@@ -21,17 +22,49 @@ const parentIsRemote = 0x200
 // Converter reuses its buffers from span to span. The zero value is ready. It
 // is not safe for concurrent use.
 type Converter struct {
+	// Auditor says which attributes and events to keep. Nil stands for one without options.
+	Auditor *genaiguard.Auditor
+	// AlsoKeep, if it is set, names more attributes to keep.
+	AlsoKeep func(key string) bool
+
+	resource       *resource.Resource
+	resourceSource pcommon.Map // a copy, since the batch may be reused
+	scopeVersion   string
+
 	attributes []attribute.KeyValue
 	events     []sdktrace.Event
+}
+
+var defaultAuditor = sync.OnceValue(func() *genaiguard.Auditor {
+	auditor, _ := genaiguard.NewAuditor() // only an option can be at fault
+	return auditor
+})
+
+func (c *Converter) auditor() *genaiguard.Auditor {
+	if c.Auditor == nil {
+		return defaultAuditor()
+	}
+	return c.Auditor
+}
+
+// Enter sets the resource and the scope's version of the spans that follow. The
+// rules need the resource to tell processes apart.
+func (c *Converter) Enter(from pcommon.Resource, scope pcommon.InstrumentationScope) {
+	c.scopeVersion = scope.Version()
+	if c.resource == nil || !c.resourceSource.Equal(from.Attributes()) {
+		c.resource, c.resourceSource = resource.NewSchemaless(keyValuesOf(from.Attributes())...), pcommon.NewMap()
+		from.Attributes().CopyTo(c.resourceSource)
+	}
 }
 
 // Span returns s with only the attributes and events that the guard reads. The
 // result is valid until the next call on c.
 func (c *Converter) Span(s ptrace.Span, scope string) genaiguard.Span {
-	c.collect(s.Attributes(), spanfacts.Reads)
+	auditor := c.auditor()
+	c.collect(s.Attributes(), func(key string) bool { return auditor.ReadsAttribute(key) || c.AlsoKeep != nil && c.AlsoKeep(key) })
 	c.events = c.events[:0]
 	for _, event := range s.Events().All() {
-		if spanfacts.ReadsEvent(event.Name()) {
+		if auditor.ReadsEvent(event.Name()) {
 			c.events = append(c.events, sdktrace.Event{
 				Name:                  event.Name(),
 				Time:                  event.Timestamp().AsTime(),
@@ -47,6 +80,8 @@ func (c *Converter) Span(s ptrace.Span, scope string) genaiguard.Span {
 		RemoteParent: s.Flags()&parentIsRemote != 0,
 		Name:         s.Name(),
 		Scope:        scope,
+		ScopeVersion: c.scopeVersion,
+		Resource:     c.resource,
 		Start:        s.StartTimestamp().AsTime(),
 		End:          s.EndTimestamp().AsTime(),
 		Failed:       s.Status().Code() == ptrace.StatusCodeError,
@@ -62,8 +97,8 @@ func (c *Converter) Apply(e genaiguard.Edit, s ptrace.Span) {
 	if e.Empty() {
 		return
 	}
-	prefix := e.Prefix()
-	editable := func(key string) bool { return spanfacts.Reads(key) || strings.HasPrefix(key, prefix) }
+	auditor, prefix := c.auditor(), e.Prefix()
+	editable := func(key string) bool { return auditor.ReadsAttribute(key) || strings.HasPrefix(key, prefix) }
 	attributes := s.Attributes()
 	c.collect(attributes, editable)
 	before, after := c.attributes, e.Apply(c.attributes)

@@ -1,0 +1,167 @@
+package genaiguard
+
+import "github.com/genaiguard/genaiguard/internal/spanfacts"
+
+// maxNesting is how many nested carriers are compared. Each walks all beneath it.
+const maxNesting = 128
+
+// walk adds up what is beneath one span.
+type walk struct {
+	*beneath
+	top *node
+	// carrier is top's span, or nil when pruned spans are summed for whoever may ask.
+	carrier  *span
+	ownReach reach
+	// keepers is the spans that keep counts and can still be edited.
+	keepers    []*node
+	witnessEnd instant
+}
+
+// gather fills b, which must be empty, for the ended span at top. It leaves the
+// spans that keep counts, and have not left, in t.keepers.
+func (t *traceTree) gather(top *node, b *beneath) {
+	s := top.Data.span
+	w := walk{beneath: b, top: top, carrier: s, ownReach: ownReach(s.Role), keepers: t.keepers[:0]}
+	w.addChildren(top, path{}, 0)
+	t.keepers = w.keepers
+}
+
+// addChildren also takes how many open GenAI spans the path has.
+func (w *walk) addChildren(n *node, p path, openDepth int) {
+	if past := n.Data.past; past != nil && (p.otherClock || w.carrier == nil || !w.carrier.end.before(past.firstStart)) {
+		w.addPast(&past.beneath, p)
+	}
+	for child := range n.Children {
+		if s := child.Data.span; s != nil && s.deferred && !child.Closed() {
+			w.openCall = w.openCall || p.reach <= w.ownReach // it stands for its calls
+		}
+		w.add(child, p.to(child), openDepth)
+	}
+}
+
+func (w *walk) add(n *node, p path, openDepth int) {
+	s, top := n.Data.span, w.carrier
+	switch {
+	case s != nil && !s.isPartOf(top, p):
+		return
+	case !n.Ended() && !p.otherClock && top.end.tick < n.Data.began:
+		return
+	case s != nil && s.judged:
+		if w.addSpan(n, p); s.height >= maxNesting {
+			w.tooDeep = true
+			return
+		}
+	case n.Data.role != spanfacts.Plain && !n.Ended(), s != nil:
+		w.openCall = w.openCall || n.Data.role == spanfacts.Model && p.reach <= w.ownReach
+		w.unjudged = w.unjudged || s != nil && s.isCarrier()
+		if openDepth++; openDepth > maxNesting {
+			w.tooDeep = true
+			return
+		}
+	}
+	w.addChildren(n, p.through(n), openDepth)
+}
+
+// addSpan adds a judged span without its descendants.
+func (w *walk) addSpan(n *node, p path) {
+	s, top := n.Data.span, w.carrier
+	isOwn := p.reach <= w.ownReach
+	if top != nil && top.sampled && !s.sampled {
+		// What is not exported explains nothing on a span that is.
+		w.unexported = w.unexported.Plus(s.standsFor)
+		w.gap = w.gap || isOwn && (s.isCarrier() || s.silent)
+		return
+	}
+	w.gap = w.gap || isOwn && (!p.behindCall && (s.silent || s.Invalid != nil && s.Role.IsCall()) || s.LastStepOnly && !s.Failed)
+	w.credited = w.credited || !p.behindCarrier && s.Earlier != nil && !s.Earlier.Credited.IsZero()
+	if !s.isCarrier() && s.twin == nil || s.twin != nil && s.twin.node == w.top {
+		return
+	}
+	w.height = max(w.height, int(s.height)+1)
+	w.hasEcho = w.hasEcho || s.remoteEcho
+	if gaveUpToTop := !p.behindCarrier && s.reasons[UsageDoubleCounted] == keptAbove; !gaveUpToTop {
+		w.addReported(s, p)
+	}
+	if !s.left && !s.keep.Tokens.IsZero() {
+		w.keepers = append(w.keepers, n)
+	}
+
+	counted := s.standsFor
+	if s.twin != nil && (s.twin.node == nil || !s.twin.node.IsBeneath(w.top) && !w.top.IsBeneath(s.twin.node)) {
+		counted = counted.Plus(s.twin.elsewhere)
+	}
+	asWritten := counted.Tokens
+	if asWritten == s.whole.Tokens {
+		asWritten = s.Written.Tokens
+	}
+	w.counted[p.reach], w.asWritten[p.reach] = w.counted[p.reach].Plus(counted), w.asWritten[p.reach].Plus(asWritten)
+	w.distinct = w.distinct.Plus(s.standsFor.Tokens)
+	if counted.Tokens.IsZero() {
+		return
+	}
+	isReply := s.Role != spanfacts.Embedding
+	w.hasReplies = w.hasReplies || isReply
+	w.gap = w.gap || isOwn && !s.Role.IsCall()
+	if top == nil {
+		return
+	}
+	w.equalsOneCall = w.equalsOneCall || isReply && (matches(&top.reported, counted.Tokens) || matches(&top.reported, asWritten))
+	if isOwn {
+		w.addOwn(s, p, counted.Tokens)
+	}
+}
+
+func (w *walk) addReported(s *span, p path) {
+	if w.everySpan = w.everySpan.Plus(s.Written.Tokens); p.behindCarrier {
+		return
+	}
+	if w.nearest = w.nearest.Plus(s.Written.Tokens); w.witness.id == 0 || s.end.before(w.witnessEnd) {
+		w.witness, w.witnessEnd = s.spanRef, s.end
+	}
+}
+
+func (w *walk) addOwn(s *span, p path, counted tokens) {
+	top := w.carrier
+	w.ownCalls++
+	if !top.end.before(s.end) {
+		w.endedFirst = w.endedFirst.Plus(counted)
+	}
+	w.notBehindAgent = w.notBehindAgent || !p.behindAgent
+	w.ofOtherScope = w.ofOtherScope || s.scope.Name != top.scope.Name || s.process != top.process
+	w.withID = w.withID || s.ID != ""
+	w.withSameID = w.withSameID || s.ID != "" && s.ID == top.ID
+	w.withoutOtherID = w.withoutOtherID || s.Role != spanfacts.Model || s.ID == "" || s.ID == top.ID
+}
+
+// addPast adds pruned spans. Of what they were, it assumes what accuses nobody of
+// being a separate call.
+func (w *walk) addPast(past *beneath, p path) {
+	for r := range reachCount {
+		at := max(r, p.reach)
+		w.counted[at], w.asWritten[at] = w.counted[at].Plus(past.counted[r]), w.asWritten[at].Plus(past.asWritten[r])
+		if at <= w.ownReach && !past.counted[r].Tokens.IsZero() {
+			w.endedFirst, w.ownCalls = w.endedFirst.Plus(past.counted[r].Tokens), w.ownCalls+2
+			w.notBehindAgent, w.ofOtherScope, w.withoutOtherID = w.notBehindAgent || !p.behindAgent, true, true
+		}
+	}
+	w.everySpan, w.distinct = w.everySpan.Plus(past.everySpan), w.distinct.Plus(past.distinct)
+	if !p.behindCarrier {
+		w.nearest = w.nearest.Plus(past.nearest)
+	}
+	if w.witness.id == 0 {
+		w.witness = past.witness
+	}
+	w.gap = w.gap || past.gap && p.reach <= w.ownReach
+	w.hasReplies = w.hasReplies || past.hasReplies
+}
+
+// addPruned adds to b what a span and its own past mean to the spans above it.
+func addPruned(b *beneath, n *node) {
+	w, p := walk{beneath: b, top: n.Parent, ownReach: nested}, path{}.to(n)
+	if n.Data.span != nil {
+		w.addSpan(n, p)
+	}
+	if n.Data.past != nil {
+		w.addPast(&n.Data.past.beneath, p.through(n))
+	}
+}

@@ -1,0 +1,129 @@
+package genaiguard
+
+import (
+	"unique"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
+)
+
+// reach is how far a span's tokens are from being those of a span above it.
+type reach uint8
+
+const (
+	// direct has no tool or agent between.
+	direct reach = iota
+	// nested is on a tool span with usage or behind one, or behind an agent without.
+	nested
+	// delegated is what most frameworks leave out of a total: embeddings, and what
+	// is behind a tool span without usage, or at or behind an agent with some.
+	delegated
+	reachCount
+)
+
+// ownReach returns the furthest that a span of this role takes for its own.
+func ownReach(role spanfacts.Role) reach {
+	switch role {
+	case spanfacts.Model:
+		return direct
+	case spanfacts.Tool, spanfacts.Embedding:
+		return delegated
+	default:
+		return nested
+	}
+}
+
+// beneath is what the spans under one span add up to.
+type beneath struct {
+	// counted is what they still count. AsWritten is the same without what the guard
+	// added to understated counts.
+	counted   [reachCount]figures
+	asWritten [reachCount]tokens
+	// These are the other sums that a framework might make: of every span, of the
+	// nearest carriers, of the own calls that had ended, and of each twin once.
+	everySpan, nearest, endedFirst, distinct tokens
+	// unexported is counted on spans that are not sampled, beneath one that is.
+	unexported figures
+	witness    spanRef
+	ownCalls   int
+	// height is how many carriers are nested here.
+	height int
+
+	// gap is a sign of an own call that went unreported.
+	gap bool
+	// openCall is an own model call without a verdict, and unjudged any ended
+	// carrier without one.
+	openCall, unjudged bool
+	tooDeep            bool
+	hasReplies         bool // not all that is counted is embeddings
+	hasEcho            bool // of usage that another process exports
+	credited           bool // an earlier guard has settled it against the span above
+	equalsOneCall      bool
+
+	// These say whether any own tokens are on a span like that.
+	notBehindAgent, ofOtherScope, withID, withoutOtherID, withSameID bool
+}
+
+// within returns what is counted up to a reach, whole and as written.
+func (b *beneath) within(limit reach) (counted figures, asWritten tokens) {
+	counted, asWritten = b.counted[direct], b.asWritten[direct]
+	for r := nested; r <= limit; r++ {
+		counted, asWritten = counted.Plus(b.counted[r]), asWritten.Plus(b.asWritten[r])
+	}
+	return counted, asWritten
+}
+
+// reply is a call as it is compared with calls that may be its twin. It holds no content.
+type reply struct {
+	figures
+	written    tokens
+	start, end instant
+	labels     unique.Handle[replyLabels]
+	// responseID is a hash, and zero where there is no id.
+	responseID uint64
+	traceID    trace.TraceID
+	spanID     uint64
+	process    uint64
+	role       spanfacts.Role
+	sampled    bool
+	// absorbed is the scopes of the twins that it has had.
+	absorbed []string
+}
+
+type replyLabels struct{ scope, model, responseModel string }
+
+// response is what is remembered of a reply that has a long id.
+type response struct {
+	figures
+	writtenInput int64
+	start, end   int64
+	spanID       uint64
+	sampled      bool
+}
+
+// toolEvidence is what a trace shows about a tool span's id. Its earlier calls are
+// the model calls that began before it, did not fail, and have the same nearest agent.
+type toolEvidence struct {
+	// issued says that a model call in the trace gave this id.
+	issued bool
+	// repeated says that another span for the same execution keeps this id.
+	repeated bool
+	// incomplete says that a limit or a flush has hidden a part of the evidence.
+	incomplete bool
+
+	anyCallBefore bool // by any agent
+	// callsMayBeUnseen says that calls may be in another process, or have no span.
+	callsMayBeUnseen bool
+	hasEarlierCall   bool
+	// unlisted says that an earlier call does not list all of its requests.
+	unlisted bool
+	// beneathEmptyReply says that the tool runs inside a model span that lists no request.
+	beneathEmptyReply bool
+	// asked says that an earlier call asked for this tool, under the id askedAs, and
+	// that no tool span has answered.
+	asked   bool
+	askedAs string
+	// callsMayFollow says that spans of the calls may still arrive.
+	callsMayFollow bool
+}

@@ -1,0 +1,351 @@
+package genaiguard
+
+// This file says when a live trace's spans are judged, and when they may leave.
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/genaiguard/genaiguard/internal/holdqueue"
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
+)
+
+const (
+	// maxEndedSpans is how many a live trace gathers before it prunes the older half.
+	maxEndedSpans = 4096
+	// maxOpenTwins is how many open spans a call looks through for its twin.
+	maxOpenTwins = 256
+)
+
+// liveTrace is a trace whose spans are told as they start and end. The table's
+// lock guards it.
+type liveTrace struct {
+	traceTree
+	holds *holdqueue.Queue[heldID]
+	// held is the ended spans that have not left, in the order of their ends.
+	held []heldSpan
+	// leaving collects the spans that are free to go, for the caller to take.
+	leaving *departures
+	// soleRoot is the trace's root, while it has just one.
+	soleRoot            *node
+	tick                uint64
+	pruneAt             int
+	creditUntil         instant
+	hasRoot, anyMissing bool
+}
+
+type heldID struct {
+	trace trace.TraceID
+	span  uint64
+}
+
+type heldSpan struct {
+	node     *node
+	sdk      sdktrace.ReadOnlySpan
+	waitsFor *node
+	ticket   *holdqueue.Ticket[heldID]
+}
+
+// spanPool spares each GenAI span an allocation.
+var spanPool = sync.Pool{New: func() any { return new(span) }}
+
+func freeSpan(s *span) {
+	s.clear()
+	spanPool.Put(s)
+}
+
+func (t *liveTrace) Size() (open, ended int) { return len(t.Open()), t.Allocated() - len(t.Open()) }
+
+// Lingers keeps a finished trace for a worker that may still run a requested tool.
+func (t *liveTrace) Lingers() bool { return t.hasUnansweredRequest() }
+
+func (t *liveTrace) Shrink() { t.pruneTo(0) }
+
+func (t *liveTrace) Reset() {
+	for _, n := range t.Nodes() {
+		if s := n.Data.span; s != nil {
+			freeSpan(s)
+		}
+	}
+	t.reset()
+	*t = liveTrace{traceTree: t.traceTree, holds: t.holds, held: t.held}
+}
+
+func (t *liveTrace) pruneTo(newest int) {
+	if until := t.prune(newest); t.creditUntil.before(until) {
+		t.creditUntil = until
+	}
+	if t.pruneAt = len(t.Nodes()) - len(t.Open()); t.soleRoot != nil && !t.soleRoot.Data.root {
+		t.soleRoot = nil
+	}
+	t.pruneAt = max(t.pruneAt-newest, len(t.Open()))
+}
+
+// start places a span. Its role is a guess.
+func (t *liveTrace) start(id, parentID uint64, self place) *node {
+	var parent *node
+	if parentID != 0 {
+		if parent = t.Find(parentID); parent == nil && !self.remoteParent {
+			parent, t.anyMissing = t.addMissing(parentID, t.soleRoot), true
+			t.End(parent)
+		}
+	}
+	t.tick++
+	n := t.Add(id, parent)
+	n.Data = self
+	if n.Data.began, n.Data.root = t.tick, parentID == 0 || self.remoteParent; parent == nil {
+		if t.soleRoot = n; t.hasRoot {
+			t.soleRoot = nil
+		}
+		t.hasRoot = true
+	}
+	return n
+}
+
+// startForgotten places a span that is ending, and whose start is forgotten or was
+// never seen.
+func (t *liveTrace) startForgotten(ended sdktrace.ReadOnlySpan, s *span) *node {
+	self, parent := ended.SpanContext(), ended.Parent()
+	n := t.Add(spanKey(self.SpanID()), nil)
+	n.Data.sampled, n.Data.root = self.IsSampled(), s != nil && (!parent.HasSpanID() || parent.IsRemote())
+	if s != nil {
+		s.lost = forgottenTrace
+	}
+	return n
+}
+
+// needsVerdict reports whether a span that has nothing of GenAI must be judged all
+// the same: a root for its summary, or a span that was taken for a call.
+func (t *liveTrace) needsVerdict(n *node) bool {
+	if n.Data.root && !t.hasGenAI {
+		return slices.ContainsFunc(t.Open(), func(open *node) bool { return open.Data.role.IsCall() })
+	}
+	return n.Data.root || n.Data.role == spanfacts.Model && (t.leftEarly || n.Data.promised != nil)
+}
+
+// end notes an ended span, whose s is nil if it needs no verdict. Those that are
+// then free to go are added to t.leaving.
+func (t *liveTrace) end(n *node, s *span, sdk sdktrace.ReadOnlySpan) {
+	t.tick++
+	t.End(n)
+	if n.Data.role = spanfacts.Plain; len(t.held) > 0 && len(t.ids) > 0 {
+		t.noteUnseenChildren(n, sdk)
+	}
+	if s != nil {
+		s.start.tick, s.end.tick, t.hasGenAI = n.Data.began, t.tick, true
+		if s.start.before(t.creditUntil) {
+			s.lost = forgottenTrace
+		}
+		t.noteEnded(n, s, t.anyMissing)
+		t.held = append(t.held, heldSpan{node: n, sdk: sdk, waitsFor: n})
+		if n.Data.awaited = true; !n.Closed() && !s.dependsOnBeneath() {
+			t.judge(n, false)
+		}
+	}
+	if !n.Closed() {
+		t.wake(n)
+	}
+	for closed := n; closed != nil && closed.Closed() && len(t.held) > 0; closed = closed.Parent {
+		if s := closed.Data.span; s != nil && !s.judged {
+			t.judge(closed, false)
+		}
+		t.wake(closed)
+	}
+	if len(t.Nodes())-len(t.Open()) > t.pruneAt+maxEndedSpans {
+		t.pruneTo(maxEndedSpans / 2)
+	}
+}
+
+// noteUnseenChildren notices children that a sampler dropped, which may be model calls.
+func (t *liveTrace) noteUnseenChildren(n *node, sdk sdktrace.ReadOnlySpan) {
+	unseen := sdk.ChildSpanCount()
+	for range n.Children {
+		unseen--
+	}
+	t.hasUnseenSpans = t.hasUnseenSpans || unseen > 0
+}
+
+// wake looks again at the spans that wait for n, and then at n itself.
+func (t *liveTrace) wake(n *node) {
+	if !n.Data.awaited {
+		return
+	}
+	n.Data.awaited = false
+	for _, itself := range [...]bool{false, true} {
+		for i := 0; i < len(t.held); i++ {
+			h := &t.held[i]
+			if h.waitsFor != n || (h.node == n) != itself {
+				continue
+			}
+			var evidence toolEvidence
+			if h.waitsFor = t.blockerOf(h.node, &evidence); h.waitsFor != nil {
+				h.waitsFor.Data.awaited = true
+				continue
+			}
+			t.leave(i, &evidence)
+			i--
+		}
+	}
+}
+
+// blockerOf returns a span that the one at n must wait for, or nil. It also fills
+// in the evidence about its tool-call id.
+func (t *liveTrace) blockerOf(n *node, evidence *toolEvidence) *node {
+	s := n.Data.span
+	if !s.judged {
+		return n
+	}
+	if s.hasToolID() {
+		*evidence = t.toolEvidenceOf(n)
+		if blocker := t.mayChangeID(n, evidence); blocker != nil {
+			return blocker
+		}
+	}
+	if s.keep.Tokens.IsZero() && !s.silent || s.settledEarlier() {
+		return nil
+	}
+	if t.config.accounting == RootOnly {
+		for above := range ancestors(n) {
+			if !isJudged(above) {
+				return above
+			}
+		}
+	}
+	if above := unjudgedCallAbove(n); above != nil || !s.Role.IsCall() {
+		return above
+	}
+	return t.openCallBeside(n)
+}
+
+func isJudged(n *node) bool { return n.Ended() && (n.Data.span == nil || n.Data.span.judged) }
+
+// unjudgedCallAbove returns a span that may be an outer layer of the call at n.
+func unjudgedCallAbove(n *node) *node {
+	for above := range ancestors(n) {
+		switch role := above.Data.role; {
+		case role == spanfacts.Tool, role == spanfacts.Agent:
+			return nil
+		case role.IsCall() && !isJudged(above):
+			return above
+		}
+	}
+	return nil
+}
+
+// openCallBeside returns a span of another scope that may be a twin of the call at n.
+func (t *liveTrace) openCallBeside(n *node) *node {
+	s, open := n.Data.span, t.Open()
+	for _, other := range open[max(len(open)-maxOpenTwins, 0):] {
+		if o := &other.Data; o.role == s.Role && o.scope != s.scope.Name && o.began < s.end.tick && !inOneLine(other, n) {
+			return other
+		}
+	}
+	return nil
+}
+
+// mayChangeID returns an open span that may yet change the verdict on the id at n:
+// one that may issue it, or turn out to be the agent of the tool or of a call.
+func (t *liveTrace) mayChangeID(n *node, evidence *toolEvidence) (blocker *node) {
+	s := n.Data.span
+	if evidence.issued || evidence.repeated || isPlaceholderID(&s.reported) || t.staysUnverified(n, evidence) {
+		return nil
+	}
+	agent := nearestAgent(n, false)
+	for _, open := range t.Open() {
+		switch role := open.Data.role; {
+		case open.Data.began > s.end.tick:
+		case role == spanfacts.Model:
+			return open
+		case role != spanfacts.Plain, blocker != nil:
+		case agent != nil && agent.IsBeneath(open), open.Parent == nil && len(t.calls) > 0 && n.IsBeneath(open):
+			// It is above the tool and its calls alike.
+		default:
+			blocker = open
+		}
+	}
+	// An agent that ends with usage shows that its calls have no spans.
+	if blocker == nil && agent != nil && !agent.Ended() && !evidence.anyCallBefore && judgeID(&s.reported, evidence) == neverAsked {
+		return agent
+	}
+	return blocker
+}
+
+func (t *liveTrace) leave(i int, evidence *toolEvidence) {
+	h := t.held[i]
+	t.held = slices.Delete(t.held, i, i+1)
+	if t.conclude(h.node, evidence); h.ticket != nil {
+		t.holds.Remove(h.ticket)
+	}
+	if t.leaving == nil {
+		t.leaving = newDepartures()
+	}
+	t.leaving.add(h.sdk, &h.node.Data.span.outcome)
+}
+
+func (t *liveTrace) takeLeaving() (leaving *departures) {
+	leaving, t.leaving = t.leaving, nil
+	return leaving
+}
+
+// hold starts the clock on the span that ended last, if it waits. It reports whether it does.
+func (t *liveTrace) hold(n *node) bool {
+	last := len(t.held) - 1
+	if last < 0 || t.held[last].node != n {
+		return false
+	}
+	if t.held[last].ticket = t.holds.Add(heldID{t.id, n.ID}, 1); t.held[last].ticket == nil {
+		t.release(n.ID, releasedByLimit, t.config.maxHold > 0)
+		return false
+	}
+	return true
+}
+
+// release makes a held span leave now, after the held spans beneath it. Final says
+// that the open spans will never end.
+func (t *liveTrace) release(id uint64, why releaseReason, final bool) {
+	at := slices.IndexFunc(t.held, func(h heldSpan) bool { return h.node.ID == id })
+	if at < 0 {
+		return
+	}
+	top := t.held[at].node
+	due := []*node{top}
+	for _, h := range t.held {
+		if !top.Data.span.judged && h.node.Data.began > top.Data.began && h.node.IsBeneath(top) {
+			due = append(due, h.node)
+		}
+	}
+	slices.SortFunc(due, func(a, b *node) int { return cmp.Compare(b.Data.began, a.Data.began) })
+	for _, n := range due {
+		if !n.Data.span.judged {
+			t.judge(n, final)
+		}
+	}
+	for _, n := range due {
+		t.leaveEarly(n, why, final)
+	}
+	for _, n := range due {
+		t.wake(n)
+	}
+}
+
+func (t *liveTrace) leaveEarly(n *node, why releaseReason, final bool) {
+	s := n.Data.span
+	var evidence toolEvidence
+	if s.hasToolID() {
+		// A span that has not said what it is must not let a made-up id out.
+		evidence = t.toolEvidenceOf(n)
+		blocker := t.mayChangeID(n, &evidence)
+		evidence.incomplete = evidence.incomplete || blocker != nil && (blocker.Data.role == spanfacts.Model || !evidence.asked)
+	}
+	if s.Role == spanfacts.Plain && why == releasedByFlush && !final && !s.keep.Tokens.IsZero() && !s.settledEarlier() {
+		if call := unjudgedCallAbove(n); call != nil && !call.Ended() && call.Data.role == spanfacts.Model && call.Data.sampled == s.sampled {
+			promiseToCall(s, call)
+		}
+	}
+	t.leave(slices.IndexFunc(t.held, func(h heldSpan) bool { return h.node == n }), &evidence)
+	t.leaving.early[why]++
+}

@@ -1,0 +1,122 @@
+package genaiguard
+
+import (
+	"hash/maphash"
+	"sync"
+	"time"
+	"unique"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/genaiguard/genaiguard/internal/recent"
+)
+
+// The bounds of the recent replies, for spans that keep coming.
+const (
+	maxRecentResponses = 65_536
+	maxRecentReplies   = 4096
+	maxRecentAge       = time.Hour
+	// maxSortedReplies is for finished traces, which are judged in the order of
+	// their starts. All of their long ids are kept.
+	maxSortedReplies = 131_072
+)
+
+// recentReplies lets a call find a twin in another trace. It is the only way in
+// which a verdict depends on other traffic.
+type recentReplies struct {
+	seed    maphash.Seed
+	created time.Time
+
+	// mu also guards what each reply has absorbed.
+	mu       sync.Mutex
+	byID     recent.Table[response]
+	byCounts recent.Table[recentReply]
+	// latestEnd and the scopes are over all replies so far.
+	latestEnd  int64
+	firstScope unique.Handle[replyLabels]
+	manyScopes bool
+}
+
+type recentReply struct {
+	*reply
+	latestEnd int64
+}
+
+func newBoundedReplies() *recentReplies {
+	r := newSortedReplies()
+	r.byID.MaxSize, r.byID.MaxAge = maxRecentResponses, maxRecentAge
+	r.byCounts.MaxSize, r.byCounts.MaxAge = maxRecentReplies, maxRecentAge
+	return r
+}
+
+func newSortedReplies() *recentReplies {
+	r := &recentReplies{seed: maphash.MakeSeed(), created: time.Now()}
+	r.byCounts.MaxSize = maxSortedReplies
+	return r
+}
+
+func (r *recentReplies) now() time.Duration { return time.Since(r.created) }
+
+func (r *recentReplies) replyOf(s *reported, traceID trace.TraceID) *reply {
+	call := &reply{
+		figures: s.whole, written: s.Written.Tokens, start: s.start, end: s.end,
+		labels:  unique.Make(replyLabels{s.scope.Name, s.Model, s.ResponseModel}),
+		traceID: traceID, spanID: s.id, process: s.process, role: s.Role, sampled: s.sampled,
+	}
+	if s.ID != "" {
+		call.responseID = maphash.String(r.seed, s.ID) | 1
+	}
+	return call
+}
+
+// countKeys yields the keys of a reply's counts, whole and as written.
+func (c *reply) countKeys(yield func(uint64) bool) {
+	key := func(t tokens) uint64 { return uint64(t.In)<<24 ^ uint64(t.Out) ^ uint64(t.Bare)<<40 }
+	if yield(key(c.Tokens)) && c.written != c.Tokens {
+		yield(key(c.written))
+	}
+}
+
+// The remaining methods need the lock.
+
+func (r *recentReplies) findResponse(call *reply, now time.Duration) (found *response) {
+	for earlier := range r.byID.Lookup(call.responseID, now) {
+		if isSameResponse(earlier, call) {
+			return earlier
+		}
+	}
+	return nil
+}
+
+func (r *recentReplies) addResponse(call *reply, now time.Duration) {
+	r.byID.Add(call.responseID, now, &response{call.figures, call.written.In, call.start.nanos, call.end.nanos, call.spanID, call.sampled})
+}
+
+// overlapping yields the replies of other traces that have the counts of a call,
+// and may overlap it.
+func (r *recentReplies) overlapping(call *reply, now time.Duration, visit func(*reply)) {
+	for key := range call.countKeys {
+		for earlier := range r.byCounts.Lookup(key, now) {
+			if earlier.latestEnd < call.start.nanos {
+				break
+			}
+			if earlier.traceID != call.traceID {
+				visit(earlier.reply)
+			}
+		}
+	}
+}
+
+func (r *recentReplies) noteScope(call *reply) {
+	if r.firstScope == (unique.Handle[replyLabels]{}) {
+		r.firstScope = call.labels
+	}
+	r.manyScopes = r.manyScopes || call.labels != r.firstScope && call.labels.Value().scope != r.firstScope.Value().scope
+}
+
+func (r *recentReplies) addReply(call *reply, now time.Duration) {
+	r.latestEnd = max(r.latestEnd, call.end.nanos)
+	for key := range call.countKeys {
+		r.byCounts.Add(key, now, &recentReply{call, r.latestEnd})
+	}
+}

@@ -1,0 +1,233 @@
+package genaiguard
+
+import (
+	"iter"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
+	"github.com/genaiguard/genaiguard/internal/spantree"
+)
+
+type node = spantree.Node[place]
+
+// place is what a trace knows of any span, plain or open ones too.
+type place struct {
+	// span is nil until it ends, and for a plain span that is no root.
+	span *span
+	// past is what its pruned descendants added up to.
+	past *past
+	// promised is what spans beneath an open call gave up to it.
+	promised *figures
+	// scope is that of an open call.
+	scope string
+	began uint64 // the tick
+	// via is what the pruned spans between it and its parent were.
+	via path
+	// role is a guess until the span ends.
+	role spanfacts.Role
+	// root is a local root: its parent, if it has one, is in another process.
+	root, remoteParent bool
+	// missing stands for a parent that the guard has not seen.
+	missing bool
+	sampled bool
+	awaited bool
+}
+
+// span is an ended GenAI span, or a root.
+type span struct {
+	outcome
+	// standsFor is what it counts for in the sums of its ancestors. That is what it
+	// keeps, apart from what has passed between it and spans that came late.
+	standsFor figures
+	twin      *twinLink
+	reply     *reply
+	// sameID is the tool span with its id that ended before it.
+	sameID *node
+	// lost says why the tokens that it keeps cannot be vouched for.
+	lost *reason
+
+	lateSpans int32
+	height    int32
+
+	judged, left bool
+	// deferred says that it left its tokens to calls that were still open.
+	deferred bool
+	// silent is a call whose tokens are on neither it, an inner layer nor a twin.
+	// Once no span above can have them either, it is unreported.
+	silent, unreported bool
+	// uncertain says that a limit may hide its twin.
+	uncertain bool
+	// inTotal says that some span's genaiguard.trace.* keys have its tokens.
+	inTotal bool
+}
+
+// clear readies s for another span, and keeps the room for its requests.
+func (s *span) clear() {
+	calls := s.Requests.Calls
+	clear(calls)
+	*s = span{}
+	s.Requests.Calls = calls[:0]
+}
+
+// twinLink joins a span to another that has figures of the same reply.
+type twinLink struct {
+	// node is nil for a span that is not in the tree.
+	node      *node
+	elsewhere figures
+}
+
+// past is what is left of pruned spans.
+type past struct {
+	beneath
+	subtreeTotals
+	firstStart instant // of any carrier
+}
+
+// subtreeTotals is what a root's summary needs of the spans beneath it.
+type subtreeTotals struct {
+	// untotalled is the tokens that are in no genaiguard.trace.* total yet.
+	untotalled                   tokens
+	hasUsage, ambiguous, partial bool
+}
+
+// path is what lies between a span and one beneath it.
+type path struct {
+	reach                                              reach
+	behindAgent, behindCarrier, behindCall, otherClock bool
+}
+
+func (p path) and(q path) path {
+	return path{
+		max(p.reach, q.reach),
+		p.behindAgent || q.behindAgent, p.behindCarrier || q.behindCarrier, p.behindCall || q.behindCall, p.otherClock || q.otherClock,
+	}
+}
+
+// to returns the path to n itself, given that to its parent's children.
+func (p path) to(n *node) path {
+	p = p.and(n.Data.via)
+	p.otherClock = p.otherClock || n.Data.remoteParent
+	hasCounts := n.Data.span != nil && n.Data.span.hadCounts()
+	switch role := n.Data.role; {
+	case role == spanfacts.Embedding, role == spanfacts.Agent && hasCounts, role == spanfacts.Tool && !hasCounts:
+		p.reach = delegated
+	case role == spanfacts.Agent, role == spanfacts.Tool:
+		p.reach = max(p.reach, nested)
+	}
+	return p
+}
+
+// through returns the path to n's children, given that to n.
+func (p path) through(n *node) path {
+	p.behindAgent = p.behindAgent || n.Data.role == spanfacts.Agent
+	if s := n.Data.span; s != nil {
+		p.behindCarrier = p.behindCarrier || !s.whole.Tokens.IsZero()
+		p.behindCall = p.behindCall || s.Role == spanfacts.Model && s.hadCounts()
+	}
+	return p
+}
+
+// maxAncestors is how far up a span looks.
+const maxAncestors = 1024
+
+// ancestors yields the spans above n, nearest first, each with its path to n.
+func ancestors(n *node) iter.Seq2[*node, path] {
+	return func(yield func(*node, path) bool) {
+		p := path{}.to(n)
+		for above, depth := n.Parent, 0; above != nil && depth < maxAncestors; above, depth = above.Parent, depth+1 {
+			if !yield(above, p) {
+				return
+			}
+			p = p.to(above).through(above)
+		}
+	}
+}
+
+// isPartOf reports whether s, at the end of a path from top, began in time to be in
+// top's figures.
+func (s *span) isPartOf(top *span, p path) bool {
+	return p.otherClock || !top.endedBefore(s.start, s.process)
+}
+
+// traceTree is one trace, as every interface keeps it.
+type traceTree struct {
+	spantree.Tree[place]
+	id      trace.TraceID
+	config  *config
+	recents *recentReplies
+
+	// calls is the model spans that have ended, in that order.
+	calls []*node
+	ids   map[string]idUse
+	// replies is the calls that a later one may be a twin of.
+	replies []listedReply
+	// silent is the silent calls that are not yet known to be unreported.
+	silent []*node
+	// strays is the carriers that are beneath a missing span.
+	strays []*node
+	// keepers is scratch space for the spans that a walk finds.
+	keepers []*node
+
+	// forgottenUntil is the latest end of a call that is no longer in replies.
+	forgottenUntil instant
+	manyScopes     bool
+	hasGenAI       bool
+	// idsIncomplete says that requests or tool spans have been forgotten.
+	idsIncomplete bool
+	// hasUnseenSpans says that a span had children which never came by.
+	hasUnseenSpans bool
+	// leftEarly says that a carrier has left before the spans beneath it.
+	leftEarly bool
+	// mayGrow says that ended spans may still arrive, and rootMayCome that a root
+	// may be among them.
+	mayGrow, rootMayCome bool
+}
+
+// idUse is what has been seen of one tool-call id.
+type idUse struct {
+	issued bool
+	// tool is the last tool span to end with it.
+	tool *node
+}
+
+type listedReply struct {
+	*reply
+	node *node
+	// latestEnd covers all earlier ones too, so a search can stop at the first that
+	// cannot overlap.
+	latestEnd instant
+}
+
+// addMissing stands in for a parent that was never seen. It goes beneath the given
+// root, if there is one, behind who knows what.
+func (t *traceTree) addMissing(id uint64, root *node) *node {
+	n := t.Add(id, root)
+	n.Data.missing, n.Data.via.reach = true, delegated
+	return n
+}
+
+// missingAbove returns the nearest missing ancestor of n, or nil.
+func missingAbove(n *node) *node {
+	for above := range ancestors(n) {
+		if above.Data.missing {
+			return above
+		}
+	}
+	return nil
+}
+
+// reset readies t for another trace, and keeps its memory.
+func (t *traceTree) reset() {
+	t.Reset()
+	clear(t.ids)
+	*t = traceTree{
+		Tree: t.Tree, config: t.config, recents: t.recents, ids: t.ids,
+		calls: emptied(t.calls), replies: emptied(t.replies), silent: emptied(t.silent), strays: emptied(t.strays), keepers: emptied(t.keepers),
+	}
+}
+
+func emptied[T *node | listedReply](list []T) []T {
+	clear(list)
+	return list[:0]
+}
