@@ -50,7 +50,7 @@ func TestExitCodes(t *testing.T) {
 		{"", exitUnusable, "Usage:"},
 		{"--help", exitClean, "Usage:"},
 		{"fix --help", exitClean, "--output"},
-		{"inspect", exitUnusable, "use check or fix"},
+		{"inspect", exitUnusable, "use check, fix or run"},
 		{"check --colour", exitUnusable, "unknown flag"},
 		{"check --format yaml", exitUnusable, "use text or json"},
 		{"check --mode gentle", exitUnusable, "lenient, strict, observe"},

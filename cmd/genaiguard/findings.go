@@ -20,6 +20,8 @@ type findings struct {
 	violations [][]genaiguard.Violation // by trace, which spares copying a long list as it grows
 	worst      []genaiguard.TraceReport
 	billed     *reconciliation
+	// gaps says why spans are known to be missing from the input.
+	gaps []string
 }
 
 // A source is a rule and the instrumentation that broke it.

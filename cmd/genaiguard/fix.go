@@ -4,9 +4,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -31,14 +28,15 @@ func fix(ctx context.Context, args []string, c console) error {
 	})
 	path := flags.StringP("output", "o", "-", "`file` to write; gzipped if its name ends in .gz")
 	format := flags.choice("format", "`name` of the output's format: json or protobuf (default protobuf for .pb and .binpb, else json)", "json", "protobuf")
-	auditor, inputs, err := flags.parse(args, c)
+	g, err := flags.parse(args)
 	if err != nil {
 		return err
 	}
-	write := tracefile.WriteJSON
-	if *format == "protobuf" || *format == "" && isNamedProtobuf(*path) {
-		write = tracefile.WriteProtobuf
+	inputs, err := findInputs(flags.Args(), c)
+	if err != nil {
+		return err
 	}
+	write := traceWriter(*format, *path)
 
 	// An interrupt must not leave a temporary file behind.
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -53,13 +51,12 @@ func fix(ctx context.Context, args []string, c console) error {
 	defer release()
 
 	// A span's verdict may rest on the last line of the input, so the first pass only judges.
-	reports, err := gather(ctx, auditor, inputs, c)
-	if err != nil {
+	if err := gatherInputs(ctx, g, inputs, c); err != nil {
 		return err
 	}
 	var found findings
 	r := repairer{edits: map[spanKey]*genaiguard.Edit{}}
-	for report := range reports {
+	for report := range g.reports() {
 		found.add(report)
 		r.plan(report.Edits)
 	}
@@ -75,10 +72,6 @@ func fix(ctx context.Context, args []string, c console) error {
 	}
 	summariseFix(c, &found, r.withheld, out.name)
 	return nil
-}
-
-func isNamedProtobuf(path string) bool {
-	return slices.Contains([]string{".pb", ".binpb", ".protobuf"}, filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")))
 }
 
 func summariseFix(c console, f *findings, withheld int, destination string) {

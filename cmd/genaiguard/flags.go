@@ -11,7 +11,7 @@ import (
 	"github.com/genaiguard/genaiguard"
 )
 
-// commandFlags holds the flags that choose the rules, which both commands take.
+// commandFlags holds the flags that choose the rules, which every command takes.
 type commandFlags struct {
 	*pflag.FlagSet
 	options []genaiguard.Option
@@ -90,15 +90,10 @@ func (f *commandFlags) withTwoDashes(args []string) []string {
 	return args
 }
 
-// parse returns the auditor that the flags describe, and the inputs that the arguments name.
-func (f *commandFlags) parse(args []string, c console) (*genaiguard.Auditor, []*input, error) {
+// parse returns a gatherer with the rules that the flags describe.
+func (f *commandFlags) parse(args []string) (*gatherer, error) {
 	if err := f.Parse(f.withTwoDashes(args)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	auditor, err := genaiguard.NewAuditor(f.options...)
-	if err != nil {
-		return nil, nil, errors.New(strings.TrimPrefix(err.Error(), "genaiguard: "))
-	}
-	inputs, err := findInputs(f.Args(), c)
-	return auditor, inputs, err
+	return newGatherer(f.options)
 }

@@ -1,12 +1,11 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"io"
 	"iter"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -18,37 +17,45 @@ import (
 	"github.com/genaiguard/genaiguard/collector/genaiguardprocessor/pdataspan"
 )
 
-// gather reads all the inputs, as any of them may hold part of any trace, and keeps no content.
-// The result judges the traces in the order of their first spans. It can be ranged over once.
-func gather(ctx context.Context, auditor *genaiguard.Auditor, inputs []*input, c console) (iter.Seq[genaiguard.TraceReport], error) {
-	var (
-		converter pdataspan.Converter
-		byID      = map[trace.TraceID]*genaiguard.Trace{}
-		ordered   []*genaiguard.Trace
-	)
-	keep := tracefile.Filter{Attribute: auditor.ReadsAttribute, Event: auditor.ReadsEvent}
-	skipped, err := readAll(ctx, inputs, keep, newProgress(c.err, "read", inputs), func(document ptrace.Traces) error {
-		for scope, from := range tracefile.Spans(document) {
-			span := converter.Span(from, scope)
-			t := byID[span.TraceID]
-			if t == nil {
-				t = auditor.NewTrace(span.TraceID)
-				byID[span.TraceID], ordered = t, append(ordered, t)
-			}
-			t.Add(span)
-		}
-		return nil
-	})
+// gatherer keeps the facts of every span to the end, as any document may hold part of any trace.
+type gatherer struct {
+	auditor   *genaiguard.Auditor
+	converter pdataspan.Converter
+	byID      map[trace.TraceID]*genaiguard.Trace
+	ordered   []*genaiguard.Trace
+}
+
+func newGatherer(options []genaiguard.Option) (*gatherer, error) {
+	auditor, err := genaiguard.NewAuditor(options...)
 	if err != nil {
-		return nil, err
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "genaiguard: "))
 	}
-	if skipped > 0 {
-		c.notef("skipped %s of logs or metrics", plural(skipped, "document"))
+	return &gatherer{auditor: auditor, byID: map[trace.TraceID]*genaiguard.Trace{}}, nil
+}
+
+// needs names the parts of a span that add reads.
+func (g *gatherer) needs() tracefile.Filter {
+	return tracefile.Filter{Attribute: g.auditor.ReadsAttribute, Event: g.auditor.ReadsEvent}
+}
+
+func (g *gatherer) add(document ptrace.Traces) {
+	for scope, from := range tracefile.Spans(document) {
+		span := g.converter.Span(from, scope)
+		t := g.byID[span.TraceID]
+		if t == nil {
+			t = g.auditor.NewTrace(span.TraceID)
+			g.byID[span.TraceID], g.ordered = t, append(g.ordered, t)
+		}
+		t.Add(span)
 	}
-	if len(ordered) == 0 {
-		return nil, noSpans(inputs)
-	}
-	return judge(ordered), nil
+}
+
+func (g *gatherer) isEmpty() bool { return len(g.ordered) == 0 }
+
+// reports judges the traces in the order of their first spans. It ends the gathering, and can be ranged over once.
+func (g *gatherer) reports() iter.Seq[genaiguard.TraceReport] {
+	g.byID = nil
+	return judge(g.ordered)
 }
 
 // judge shares each block of traces among the cores, and lets go of the traces as it passes them.
@@ -74,42 +81,4 @@ func judge(traces []*genaiguard.Trace) iter.Seq[genaiguard.TraceReport] {
 			}
 		}
 	}
-}
-
-// noSpans is an error because a gate that was given nothing must not pass.
-func noSpans(inputs []*input) error {
-	if len(inputs) == 1 {
-		return about(inputs[0].name, errors.New("it holds no spans"))
-	}
-	return errors.New("no input holds a span")
-}
-
-// readAll returns how many documents of other signals it skipped.
-func readAll(ctx context.Context, inputs []*input, keep tracefile.Filter, p *progress, each func(ptrace.Traces) error) (skipped int, err error) {
-	defer p.clear()
-	for _, in := range inputs {
-		r, err := in.open()
-		if err != nil {
-			return 0, about(in.name, err)
-		}
-		var eachErr error
-		n, err := tracefile.Read(ctx, io.TeeReader(r, p), keep, func(document ptrace.Traces) error {
-			p.show()
-			eachErr = each(document)
-			return eachErr
-		})
-		closeErr := r.Close()
-		switch {
-		case eachErr != nil:
-			return 0, eachErr
-		case ctx.Err() != nil:
-			return 0, context.Cause(ctx)
-		case err != nil:
-			return 0, about(in.name, err)
-		case closeErr != nil:
-			return 0, about(in.name, closeErr)
-		}
-		skipped += n
-	}
-	return skipped, nil
 }

@@ -21,6 +21,8 @@ type jsonReport struct {
 	High         genaiguard.Usage `json:"high"`
 	Unattributed genaiguard.Usage `json:"unattributed"`
 	BareTotal    int64            `json:"bare_total"`
+	Incomplete   bool             `json:"incomplete"`
+	Gaps         []string         `json:"gaps"`
 	Billed       *reconciliation  `json:"billed,omitzero"`
 
 	Traces        int `json:"traces"`
@@ -91,7 +93,8 @@ func writeJSONReport(w io.Writer, f *findings) error {
 			inflation(f.PlainSum.InputTokens, f.Counted.InputTokens),
 			inflation(f.PlainSum.OutputTokens, f.Counted.OutputTokens),
 		},
-		Ambiguous: f.Ambiguous, Low: f.Low, High: f.High, Unattributed: f.Unattributed, BareTotal: f.BareTotal, Billed: f.billed,
+		Incomplete: len(f.gaps) > 0, Gaps: f.gaps,
+		Ambiguous: f.Ambiguous || len(f.gaps) > 0, Low: f.Low, High: f.High, Unattributed: f.Unattributed, BareTotal: f.BareTotal, Billed: f.billed,
 		Traces: f.traces, Spans: f.Spans, GenAISpans: f.GenAISpans, RepeatedSpans: f.RepeatedSpans,
 		ByModel: f.ByModel, ByAgent: f.ByAgent, ToolCallIDs: f.ToolIDs,
 		ViolationCounts: f.bySource(), Violations: f.violations,

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -25,22 +24,11 @@ const overview = `genaiguard finds tokens that GenAI traces count twice, and too
 Usage:
   genaiguard check [flags] [FILE|DIR|-]...   report the true total and the violations
   genaiguard fix   [flags] [FILE|DIR|-]...   write the repaired traces as OTLP
+  genaiguard run   [flags] -- COMMAND...     run a program, and check the traces that it sends
 
 It reads OTLP as JSON, JSON lines or protobuf, and downloads from Tempo and Jaeger, gzipped or not.
-Run "genaiguard check --help" or "genaiguard fix --help" for the flags.
+Add --help to a command for its flags.
 `
-
-// errFaults says that the report has been written, and is not clean.
-var errFaults = errors.New("the traces have faults")
-
-type console struct {
-	in       io.Reader
-	out, err io.Writer
-}
-
-func (c console) notef(format string, args ...any) {
-	fmt.Fprintln(c.err, "genaiguard:", escapeUnprintable(fmt.Sprintf(format, args...)))
-}
 
 func main() {
 	// A few facts of each span stay, among much short-lived garbage. The ballast, which is never
@@ -66,12 +54,14 @@ func run(ctx context.Context, args []string, c console) int {
 		err = check(ctx, args[1:], c)
 	case "fix":
 		err = fix(ctx, args[1:], c)
+	case "run":
+		err = runAndCheck(args[1:], c)
 	case "help", "-h", "--help":
 		fmt.Fprint(c.out, overview)
 	case "version", "--version":
 		fmt.Fprintln(c.out, "genaiguard", version())
 	default:
-		err = fmt.Errorf("unknown command %q: use check or fix", args[0])
+		err = fmt.Errorf("unknown command %q: use check, fix or run", args[0])
 	}
 	switch {
 	case err == nil, errors.Is(err, pflag.ErrHelp):
@@ -80,6 +70,9 @@ func run(ctx context.Context, args []string, c console) int {
 		return exitFaults
 	}
 	c.notef("%v", err)
+	if failure, ok := errors.AsType[*commandFailure](err); ok {
+		return failure.code
+	}
 	return exitUnusable
 }
 

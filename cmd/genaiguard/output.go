@@ -5,17 +5,23 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/genaiguard/genaiguard/cmd/genaiguard/internal/tracefile"
 )
 
-// output is where fix writes. A file appears whole or not at all.
+// output is where traces or a report go. A file appears whole or not at all.
 type output struct {
 	name   string
+	colour bool
 	buffer *bufio.Writer
 	zip    *gzip.Writer
 	file   *os.File // nil for standard output
@@ -23,38 +29,54 @@ type output struct {
 	target string
 }
 
+// openOutput opens what fix's --output names.
 func openOutput(path string, inputs []*input, c console) (*output, error) {
-	o, w := &output{name: "standard output"}, c.out
-	switch path {
-	case "":
+	switch {
+	case path == "":
 		return nil, errors.New("--output is empty: name a file, or - for standard output")
-	case "-":
-		if isTerminal(w) {
-			return nil, errors.New("the output would go to the terminal: name a file with --output, or redirect it")
-		}
-		if err := refuseInput(o.name, infoOf(w), inputs); err != nil {
-			return nil, err
-		}
-	default:
-		o.name = path
-		existing, err := os.Stat(path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, about(path, err)
-		}
-		if err := refuseInput(path, existing, inputs); err != nil {
-			return nil, err
-		}
-		if err := o.create(existing); err != nil {
-			return nil, about(path, err)
-		}
-		w = o.file
+	case path != "-":
+		return fileOutput(path, inputs)
+	case isTerminal(c.out):
+		return nil, errors.New("the output would go to the terminal: name a file with --output, or redirect it")
 	}
+	o := standardOutput(c)
+	return o, refuseInput(o.name, infoOf(c.out), inputs)
+}
+
+const outputBufferBytes = 256 << 10
+
+func standardOutput(c console) *output {
+	return &output{name: "standard output", buffer: bufio.NewWriterSize(c.out, outputBufferBytes), colour: wantsColour(c.out)}
+}
+
+func fileOutput(path string, inputs []*input) (*output, error) {
+	existing, err := os.Stat(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, about(path, err)
+	}
+	if err := refuseInput(path, existing, inputs); err != nil {
+		return nil, err
+	}
+	o := &output{name: path}
+	if err := o.create(existing); err != nil {
+		return nil, about(path, err)
+	}
+	var w io.Writer = o.file
 	if strings.EqualFold(filepath.Ext(path), ".gz") {
 		o.zip = gzip.NewWriter(w)
 		w = o.zip
 	}
-	o.buffer = bufio.NewWriterSize(w, 256<<10)
+	o.buffer = bufio.NewWriterSize(w, outputBufferBytes)
 	return o, nil
+}
+
+// traceWriter goes by the file's name where no format is given.
+func traceWriter(format, path string) func(io.Writer, ptrace.Traces) error {
+	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))
+	if format == "protobuf" || format == "" && slices.Contains([]string{".pb", ".binpb", ".protobuf"}, extension) {
+		return tracefile.WriteProtobuf
+	}
+	return tracefile.WriteJSON
 }
 
 // refuseInput compares files, not names, so it sees through links of both kinds.

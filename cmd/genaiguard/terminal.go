@@ -11,6 +11,15 @@ import (
 	"golang.org/x/term"
 )
 
+type console struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+func (c console) notef(format string, args ...any) {
+	fmt.Fprintln(c.err, "genaiguard:", escapeUnprintable(fmt.Sprintf(format, args...)))
+}
+
 func isTerminal[Stream any](stream Stream) bool {
 	file, ok := any(stream).(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/csv"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,14 +16,23 @@ import (
 
 	"github.com/genaiguard/genaiguard"
 	"github.com/genaiguard/genaiguard/cmd/genaiguard/internal/tracefile"
-	"github.com/genaiguard/genaiguard/internal/recorded"
 )
+
+type expectation struct {
+	Total   [2]int64
+	ToolIDs map[string]int `json:"tool_ids"`
+}
+
+func expectations(folder string) (byFile map[string]expectation) {
+	must(0, json.Unmarshal([]byte(contents(filepath.Join(folder, "expected.json"))), &byFile))
+	return byFile
+}
 
 func TestTestdata(t *testing.T) {
 	for _, folder := range []string{"../../testdata/recorded", "../../testdata/shapes"} {
-		for _, file := range must(recorded.Load(folder)) {
-			t.Run(file.Name, func(t *testing.T) {
-				got := checkAndFix(t, filepath.Join(folder, file.Name), file.Total)
+		for name, file := range expectations(folder) {
+			t.Run(name, func(t *testing.T) {
+				got := checkAndFix(t, filepath.Join(folder, name), genaiguard.Usage{InputTokens: file.Total[0], OutputTokens: file.Total[1]})
 				if diff := cmp.Diff(file.ToolIDs, got.ToolCallIDs, cmpopts.EquateEmpty()); diff != "" {
 					t.Errorf("tool-call ids (-want +got):\n%s", diff)
 				}

@@ -17,8 +17,14 @@ func writeTextReport(w io.Writer, f *findings, colour bool) {
 	if f.GenAISpans == 0 {
 		fmt.Fprintln(w, f.noGenAI())
 	}
-	if f.GenAISpans > 0 || f.billed != nil {
+	hasTotals := f.GenAISpans > 0 || f.billed != nil
+	if hasTotals {
 		writeTotals(w, f)
+	}
+	for _, gap := range f.gaps {
+		fmt.Fprintf(w, "The total is incomplete: %s.\n", escapeUnprintable(gap))
+	}
+	if hasTotals {
 		writeRemarks(w, f)
 		writeViolations(w, f)
 	}
@@ -41,6 +47,8 @@ func writeTotals(w io.Writer, f *findings) {
 	row("Inflation", times(f.PlainSum.InputTokens, f.Counted.InputTokens), times(f.PlainSum.OutputTokens, f.Counted.OutputTokens))
 	if f.Ambiguous {
 		tokens("At least", f.Low)
+	}
+	if f.Ambiguous && len(f.gaps) == 0 {
 		tokens("At most", f.High)
 	}
 	if f.billed != nil {

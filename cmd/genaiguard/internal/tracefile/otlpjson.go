@@ -1,13 +1,17 @@
 package tracefile
 
 import (
+	"bytes"
 	"errors"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-var errUntypedValue = errors.New(`an attribute's value has no OTLP type, such as "stringValue" or "intValue"`)
+var (
+	errUntypedValue = errors.New(`an attribute's value has no OTLP type, such as "stringValue" or "intValue"`)
+	errNoRequest    = errors.New("its body is not one JSON object")
+)
 
 // otlpTranscoder hands OTLP/JSON to pdata as protobuf.
 //
@@ -22,13 +26,40 @@ type otlpTranscoder struct {
 	unwanted bool
 }
 
+// DecodeJSON reads the body of one OTLP/HTTP request.
+func DecodeJSON(body []byte) (ptrace.Traces, error) {
+	in := newJSONStream(bytes.NewReader(body), position{line: 1})
+	t := otlpTranscoder{in: in}
+	traces := ptrace.NewTraces()
+	if in.PeekKind() != '{' {
+		return traces, errNoRequest
+	}
+	err := in.enter()
+	if err == nil {
+		err = in.members(func(name []byte) (err error) {
+			if fold(name) != "resourcespans" {
+				return in.skip()
+			}
+			traces, err = t.document()
+			return err
+		})
+	}
+	if err != nil {
+		return traces, in.locate(err)
+	}
+	if len(bytes.TrimSpace(body[in.InputOffset():])) > 0 {
+		return traces, errNoRequest
+	}
+	return traces, nil
+}
+
 // document reads the list of resource spans that comes next.
 func (t *otlpTranscoder) document() (ptrace.Traces, error) {
 	t.out = t.out[:0]
 	if err := t.member(&resourceSpansField, nil); err != nil {
 		return ptrace.Traces{}, err
 	}
-	return decodeProtobuf(t.out)
+	return DecodeProtobuf(t.out)
 }
 
 func (t *otlpTranscoder) member(f *field, filter *nameFilter) error {

@@ -51,7 +51,7 @@ func readProtobuf(in *bufio.Reader, header headerReader, p *part) error {
 		}
 		var traces ptrace.Traces
 		if err == nil {
-			traces, err = decodeProtobuf(record.Bytes())
+			traces, err = DecodeProtobuf(record.Bytes())
 		}
 		if err == nil {
 			err = p.add(traces, size)
@@ -85,7 +85,8 @@ func readRecord(in *bufio.Reader, header headerReader, record *bytes.Buffer) (in
 	return n, err
 }
 
-func decodeProtobuf(message []byte) (ptrace.Traces, error) {
+// DecodeProtobuf reads one OTLP message.
+func DecodeProtobuf(message []byte) (ptrace.Traces, error) {
 	traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(message)
 	if err != nil {
 		return traces, errBrokenProtobuf

@@ -70,7 +70,7 @@ func (p *part) run(read partReader) {
 
 // add takes a document, and the size that it had in the file.
 func (p *part) add(traces ptrace.Traces, size int64) error {
-	if err := requireIDs(traces); err != nil {
+	if err := RequireIDs(traces); err != nil {
 		return err
 	}
 	p.batch = append(p.batch, traces)
@@ -101,13 +101,13 @@ func (p *part) deliver(each func(ptrace.Traces) error) error {
 	return p.err
 }
 
-// requireIDs refuses spans without ids, which would all pass for copies of one span.
-func requireIDs(traces ptrace.Traces) error {
+// RequireIDs refuses spans without ids, which would all pass for copies of one span.
+func RequireIDs(traces ptrace.Traces) error {
 	n := 0
 	for _, span := range Spans(traces) {
 		n++
 		if span.TraceID().IsEmpty() || span.SpanID().IsEmpty() {
-			return fmt.Errorf("span %d of the document that starts here has no trace id or no span id", n)
+			return fmt.Errorf("span %d of the document has no trace id or no span id", n)
 		}
 	}
 	return nil

@@ -244,7 +244,7 @@ func TestBadInputGetsPositionAndCauseButIsNotQuoted(t *testing.T) {
 		"untyped value":      {edited(`"intValue"`, `"SECRET"`), "line 15", "no OTLP type"},
 		"attributes as map":  {edited(`"attributes": [`+"\n", `"attributes": {"SECRET": 1}, "x": [`), "line 14", `"attributes" must be an array`},
 		"short id":           {edited("00fbff00000000b2", "b2"), "line 8", `"spanId" must be 8 bytes`},
-		"no id":              {line + edited(`"spanId": "00fbff00000000b2",`, ""), "line 2", "span 1 of the document that starts here has no trace id or no span id"},
+		"no id":              {line + edited(`"spanId": "00fbff00000000b2",`, ""), "line 2", "span 1 of the document has no trace id or no span id"},
 		"deep value":         {edited(`{"boolValue": true}`, deep), "line 18", "nested deeper than the limit"},
 		"deep unknown field": {`{"SECRET":` + deep, "line 1", "nested deeper than the limit"},
 		"deep arrays":        {strings.Repeat("[", 100_000), "line 1", "nested deeper than the limit"},

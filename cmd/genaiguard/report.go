@@ -1,0 +1,64 @@
+package main
+
+import (
+	"errors"
+	"iter"
+
+	"github.com/genaiguard/genaiguard"
+)
+
+// errFaults says that the report has been written, and is not clean.
+var errFaults = errors.New("the traces have faults")
+
+// reportFlags holds the flags that check and run share.
+type reportFlags struct {
+	*commandFlags
+	format *string
+	shown  *uint
+	bill   *invoice
+}
+
+func newReportFlags(help string, c console) *reportFlags {
+	f := &reportFlags{commandFlags: newCommandFlags(help, c)}
+	f.format = f.choice("format", "`name` of the report's format: text (default) or json", "text", "json")
+	f.shown = f.Uint("traces", 3, "`number` of the worst traces to draw")
+	f.bill = invoiceFlags(f.commandFlags)
+	return f
+}
+
+func (f *reportFlags) parse(args []string) (*gatherer, error) {
+	g, err := f.commandFlags.parse(args)
+	if err == nil && f.Changed("tolerance") && f.bill.Input == nil && f.bill.Output == nil {
+		return nil, errors.New("--tolerance needs --billed-input or --billed-output")
+	}
+	return g, err
+}
+
+func (f *reportFlags) wantsJSON() bool { return *f.format == "json" }
+
+// writeReport commits out, and returns errFaults if the traces are not clean.
+func writeReport(out *output, flags *reportFlags, reports iter.Seq[genaiguard.TraceReport], gaps []string, c console) error {
+	found := findings{maxWorst: *flags.shown, keepViolations: flags.wantsJSON(), gaps: gaps}
+	for report := range reports {
+		found.add(report)
+	}
+	found.billed = flags.bill.reconcile(found.Totals)
+
+	if flags.wantsJSON() {
+		if found.GenAISpans == 0 {
+			c.notef("%s", found.noGenAI())
+		}
+		if err := writeJSONReport(out.buffer, &found); err != nil {
+			return about(out.name, err)
+		}
+	} else {
+		writeTextReport(out, &found, out.colour)
+	}
+	if err := out.commit(); err != nil {
+		return err
+	}
+	if !found.clean() {
+		return errFaults
+	}
+	return nil
+}
