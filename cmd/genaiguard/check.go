@@ -19,8 +19,9 @@ func check(ctx context.Context, args []string, c console) error {
 	if err != nil {
 		return err
 	}
-	if err := gatherInputs(ctx, g, inputs, c); err != nil {
+	read, err := gatherInputs(ctx, g, inputs, c)
+	if err != nil {
 		return err
 	}
-	return writeReport(standardOutput(c), flags, g.reports(), nil, c)
+	return writeReport(standardOutput(c), flags, findings{gaps: read.gaps}, g.reports(), c)
 }

@@ -71,11 +71,13 @@ func TestExitCodes(t *testing.T) {
 
 func TestUnusableInputIsNeverATotal(t *testing.T) {
 	for text, message := range map[string]string{
-		"":                                   "the input is empty",
-		`{"name":"x"}`:                       "line 1 (byte 0): not a trace format",
-		`{"resourceSpans":[]}`:               "it holds no spans",
-		`{"resourceLogs":[]}`:                "it holds no spans",
-		oneLineEach(doubled)[0] + `{"resour`: "line 2",
+		"":                     "the input is empty",
+		`{"name":"x"}`:         "line 1 (byte 0): not a trace format",
+		`{"resourceSpans":[]}`: "it holds no spans",
+		`{"resourceLogs":[]}`:  "it holds no spans",
+		"[]":                   "it holds no spans",
+		"[" + doubledLines()[0] + `,{"resour`: "line 2",
+		doubledLines()[0] + `{"resour}}"}`:    "line 2",
 	} {
 		path := save(t.TempDir(), "bad.json", text)
 		if got := execute(t, nil, "check", path).want(t, exitUnusable, path+": "+message); got.out != "" {
@@ -93,7 +95,7 @@ func TestInputWithoutGenAISpansSaysSo(t *testing.T) {
 }
 
 func TestATraceMayBeSpreadOverFilesAndRepeated(t *testing.T) {
-	folder, lines := t.TempDir(), oneLineEach(doubled)
+	folder, lines := t.TempDir(), doubledLines()
 	save(folder, "b.jsonl", lines[0]+lines[1]+lines[0])
 	save(folder, "older/a.json.1", lines[2])
 	save(folder, "README.md", "not traces")

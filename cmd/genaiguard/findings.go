@@ -22,6 +22,8 @@ type findings struct {
 	billed     *reconciliation
 	// gaps says why spans are known to be missing from the input.
 	gaps []string
+	// refused says that run turned spans away, which may have had violations.
+	refused bool
 }
 
 // A source is a rule and the instrumentation that broke it.
@@ -83,7 +85,7 @@ func (f *findings) bySource() []sourceCount {
 }
 
 func (f *findings) clean() bool {
-	return f.violationCount == 0 && (f.billed == nil || f.billed.Matches)
+	return f.violationCount == 0 && !f.refused && (f.billed == nil || f.billed.Matches)
 }
 
 func (f *findings) noGenAI() string {

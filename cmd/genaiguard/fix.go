@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -51,10 +52,12 @@ func fix(ctx context.Context, args []string, c console) error {
 	defer release()
 
 	// A span's verdict may rest on the last line of the input, so the first pass only judges.
-	if err := gatherInputs(ctx, g, inputs, c); err != nil {
+	read, err := gatherInputs(ctx, g, inputs, c)
+	if err != nil {
 		return err
 	}
-	var found findings
+	again = slices.DeleteFunc(again, read.hasSkipped)
+	found := findings{gaps: read.gaps}
 	r := repairer{edits: map[spanKey]*genaiguard.Edit{}}
 	for report := range g.reports() {
 		found.add(report)
@@ -80,6 +83,9 @@ func summariseFix(c console, f *findings, withheld int, destination string) {
 		c.notef("%s", f.noGenAI())
 	} else {
 		c.notef("the input had %s: plain sum %s, counted %s", plural(f.violationCount, "violation"), render.Tokens(f.PlainSum), render.Tokens(f.Counted))
+	}
+	for _, gap := range f.gaps {
+		c.notef("the output is incomplete: %s", gap)
 	}
 	if withheld > 0 {
 		c.notef("left out %s that broke a rule whose action is reject", plural(withheld, "span"))

@@ -46,7 +46,7 @@ func TestFixLeavesAllElseIntact(t *testing.T) {
 }
 
 func TestFixReadsAStreamAndWritesEachFormat(t *testing.T) {
-	lines := strings.Join(oneLineEach(doubled), "")
+	lines := strings.Join(doubledLines(), "")
 	for name, start := range map[string]string{"out.json": "{", "out.pb": "\n", "out.jsonl.gz": "\x1f\x8b", "out.pb.gz": "\x1f\x8b"} {
 		folder := t.TempDir()
 		t.Setenv("TMPDIR", folder)

@@ -7,7 +7,7 @@ require (
 	github.com/google/go-cmp v0.7.0
 	github.com/klauspost/compress v1.21.0
 	go.opentelemetry.io/collector/pdata v1.71.0
-	golang.org/x/text v0.42.0
+	golang.org/x/text v0.43.0
 )
 
 require (
@@ -19,7 +19,8 @@ require (
 	github.com/json-iterator/go v1.1.12 // indirect
 	github.com/modern-go/concurrent v0.0.0-20180306012644-bacd9c7ef1dd // indirect
 	github.com/modern-go/reflect2 v1.0.3-0.20250322232337-35a7c28c31ee // indirect
-	github.com/tidwall/gjson v1.22.1 // indirect
+	github.com/open-telemetry/opentelemetry-collector-contrib/internal/coreinternal v0.165.0 // indirect
+	github.com/open-telemetry/opentelemetry-collector-contrib/pkg/core/xidutils v0.165.0 // indirect
 	github.com/tidwall/match v1.2.2 // indirect
 	github.com/tidwall/pretty v1.3.2 // indirect
 	go.opentelemetry.io/auto/sdk v1.2.1 // indirect
@@ -36,7 +37,10 @@ require (
 require (
 	github.com/genaiguard/genaiguard v0.0.0
 	github.com/genaiguard/genaiguard/collector/genaiguardprocessor v0.0.0
+	github.com/open-telemetry/opentelemetry-collector-contrib/pkg/translator/zipkin v0.165.0
+	github.com/openzipkin/zipkin-go v0.4.3
 	github.com/spf13/pflag v1.1.0
+	github.com/tidwall/gjson v1.22.1
 	go.opentelemetry.io/otel/trace v1.47.0
 	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.49.0

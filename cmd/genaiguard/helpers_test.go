@@ -59,12 +59,12 @@ func (r result) want(t *testing.T, code int, texts ...string) result {
 
 // report is read as a user's script would read it, without the command's own types.
 type report struct {
-	Clean         bool
-	PlainSum      genaiguard.Usage `json:"plain_sum"`
-	Total         genaiguard.Usage
-	RepeatedSpans int            `json:"repeated_spans"`
-	ToolCallIDs   map[string]int `json:"tool_call_ids"`
-	Violations    []struct {
+	Clean, Ambiguous, Incomplete bool
+	PlainSum                     genaiguard.Usage `json:"plain_sum"`
+	Total                        genaiguard.Usage
+	RepeatedSpans                int            `json:"repeated_spans"`
+	ToolCallIDs                  map[string]int `json:"tool_call_ids"`
+	Violations                   []struct {
 		Rule     string
 		SpanName string `json:"span_name"`
 	}
@@ -99,9 +99,9 @@ func save(folder, name, text string) string {
 	return must(path, os.WriteFile(path, []byte(text), 0o600))
 }
 
-// oneLineEach returns each span of a file as a document of its own.
-func oneLineEach(path string) (lines []string) {
-	for scope, span := range tracefile.Spans(parse(contents(path))) {
+// doubledLines returns each span of the doubled trace as a document of its own.
+func doubledLines() (lines []string) {
+	for scope, span := range tracefile.Spans(parse(contents(doubled))) {
 		traces := ptrace.NewTraces()
 		group := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty()
 		group.Scope().SetName(scope)

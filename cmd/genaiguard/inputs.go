@@ -21,10 +21,12 @@ type input struct {
 	open opener
 	// isFile says that it can be opened again, and has a size.
 	isFile bool
+	// inFolder says that nobody named it, so it need not be a trace file.
+	inFolder bool
 }
 
 // traceExtensions picks files in a folder. A file that is named outright is read whatever it is called.
-var traceExtensions = []string{"json", "jsonl", "ndjson", "otlp", "pb", "binpb", "protobuf", "gz"}
+var traceExtensions = []string{"json", "jsonl", "ndjson", "otlp", "pb", "binpb", "protobuf", "gz", "zst", "zstd"}
 
 func findInputs(args []string, c console) ([]*input, error) {
 	if len(args) == 0 {
@@ -100,7 +102,9 @@ func folderInputs(folder string, c console) ([]*input, error) {
 			skipped = append(skipped, path)
 			return nil
 		}
-		inputs = append(inputs, fileInput(path, info))
+		in := fileInput(path, info)
+		in.inFolder = true
+		inputs = append(inputs, in)
 		return nil
 	})
 	switch {

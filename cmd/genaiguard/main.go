@@ -26,7 +26,8 @@ Usage:
   genaiguard fix   [flags] [FILE|DIR|-]...   write the repaired traces as OTLP
   genaiguard run   [flags] -- COMMAND...     run a program, and check the traces that it sends
 
-It reads OTLP as JSON, JSON lines or protobuf, and downloads from Tempo and Jaeger, gzipped or not.
+It reads OTLP as JSON or protobuf; JSON from Tempo, Jaeger, Zipkin, Langfuse, MLflow, Phoenix and
+ClickHouse; and what the console exporters of Go and Python print. Any may be in gzip or zstd.
 Add --help to a command for its flags.
 `
 

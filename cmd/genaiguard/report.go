@@ -36,9 +36,9 @@ func (f *reportFlags) parse(args []string) (*gatherer, error) {
 
 func (f *reportFlags) wantsJSON() bool { return *f.format == "json" }
 
-// writeReport commits out, and returns errFaults if the traces are not clean.
-func writeReport(out *output, flags *reportFlags, reports iter.Seq[genaiguard.TraceReport], gaps []string, c console) error {
-	found := findings{maxWorst: *flags.shown, keepViolations: flags.wantsJSON(), gaps: gaps}
+// writeReport adds the reports to what was found in the reading. It commits out, and returns errFaults if the traces are not clean.
+func writeReport(out *output, flags *reportFlags, found findings, reports iter.Seq[genaiguard.TraceReport], c console) error {
+	found.maxWorst, found.keepViolations = *flags.shown, flags.wantsJSON()
 	for report := range reports {
 		found.add(report)
 	}

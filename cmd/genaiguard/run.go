@@ -103,10 +103,10 @@ func (t *trial) receive(document ptrace.Traces) {
 // conclude reports on what was received, even if some of it was refused or cannot be saved.
 func (t *trial) conclude(refusals receiver.Refusals, c console) error {
 	var refused error
-	var gaps []string
+	var found findings
 	if refusals.Count > 0 {
 		refused = fmt.Errorf("refused %s with traces, the first because %w", plural(refusals.Count, "request"), refusals.First)
-		gaps = append(gaps, refused.Error())
+		found = findings{gaps: []string{refused.Error()}, refused: true}
 	}
 	if t.saved != nil && t.saveErr == nil {
 		t.saveErr = t.saved.commit()
@@ -114,6 +114,6 @@ func (t *trial) conclude(refusals receiver.Refusals, c console) error {
 	if t.gatherer.isEmpty() {
 		return cmp.Or(refused, errNothingReceived)
 	}
-	verdict := writeReport(t.report, t.flags, t.gatherer.reports(), gaps, c)
+	verdict := writeReport(t.report, t.flags, found, t.gatherer.reports(), c)
 	return cmp.Or(t.saveErr, refused, verdict)
 }

@@ -41,11 +41,15 @@ func TestTestdata(t *testing.T) {
 	}
 }
 
+func TestPublicTraces(t *testing.T) { checkIndexedFolder(t, "GENAIGUARD_PUBLIC_TRACES") }
+
+func TestPublicExports(t *testing.T) { checkIndexedFolder(t, "GENAIGUARD_PUBLIC_EXPORTS") }
+
 // Other projects' files cannot be kept here. Their folder has an INDEX.tsv with each file's total.
-func TestPublicTraces(t *testing.T) {
-	folder := os.Getenv("GENAIGUARD_PUBLIC_TRACES")
+func checkIndexedFolder(t *testing.T, variable string) {
+	folder := os.Getenv(variable)
 	if folder == "" {
-		t.Skip("GENAIGUARD_PUBLIC_TRACES is not set")
+		t.Skip(variable, "is not set")
 	}
 	index := csv.NewReader(strings.NewReader(contents(filepath.Join(folder, "INDEX.tsv"))))
 	index.Comma = '\t'

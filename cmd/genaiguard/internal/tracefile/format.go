@@ -3,18 +3,13 @@ package tracefile
 import (
 	"bufio"
 	"bytes"
-	"errors"
+	"cmp"
 	"io"
+	"regexp"
 	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-)
-
-var (
-	errEmpty   = errors.New("the input is empty")
-	errUnknown = errors.New(`not a trace format that genaiguard reads; expected OTLP ("resourceSpans", or protobuf), ` +
-		`a Tempo download ("batches") or a Jaeger download ("data")`)
 )
 
 const (
@@ -22,41 +17,51 @@ const (
 	headBytes   = 4 << 10
 )
 
+// jsonStart is stricter than JSON, so that a log line such as "[INFO] ready" is text.
+var jsonStart = regexp.MustCompile(`^\s*(\{\s*("|\}|$)|\[\s*([\[{\]]|$)|$)`)
+
 // splitFile tells the format from the first bytes, whatever the file is called, and starts each of
 // its parts in order, for as long as start returns true.
 func splitFile(r io.Reader, keep Filter, start func(partReader) bool) {
-	in, head, err := peek(r)
-	if err == nil && bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-		if r, err = gunzip(in); err == nil {
-			in, head, err = peek(r)
-		}
-	}
+	in, head := peek(decompress(peek(r, headBytes)), headBytes)
 	switch {
-	case err != nil:
-		start(func(*part) error { return position{}.wrap(err) })
 	case isProtobuf(head):
 		start(func(p *part) error { return readProtobuf(in, readFieldHeader, p) })
 	case isFramedProtobuf(head):
 		start(func(p *part) error { return readProtobuf(in, readFrameHeader, p) })
 	default:
-		splitJSON(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), keep, start)
+		splitText(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), keep, start)
 	}
 }
 
-func peek(r io.Reader) (*bufio.Reader, []byte, error) {
-	in := bufio.NewReaderSize(r, bufferBytes)
-	head, err := in.Peek(headBytes)
-	if errors.Is(err, io.EOF) {
-		err = nil
+func splitText(r io.Reader, keep Filter, start func(partReader) bool) {
+	in, head := peek(r, bufferBytes)
+	if jsonStart.Match(head) && !hasConsoleSpan(head) {
+		splitJSON(in, keep, start)
+		return
 	}
-	return in, head, err
+	if err := signedAs(binarySignatures, head); err != nil {
+		start(func(*part) error { return err })
+		return
+	}
+	otherwise := cmp.Or(signedAs(textSignatures, head), errOtherText)
+	start(func(p *part) error { return readConsole(in, otherwise, p) })
 }
 
-// The tag that opens OTLP protobuf is also a newline, which may open JSON.
-// But the tags that follow it are control characters, which JSON forbids.
+// peek returns the first bytes of r, and a reader that still starts with them. An error keeps its place after them.
+func peek(r io.Reader, size int) (*bufio.Reader, []byte) {
+	var head bytes.Buffer
+	if _, err := io.CopyN(&head, r, int64(size)); err != nil {
+		r = failingReader{err}
+	}
+	return bufio.NewReaderSize(io.MultiReader(bytes.NewReader(head.Bytes()), r), bufferBytes), head.Bytes()
+}
+
+// The tag that opens OTLP protobuf is also a newline, which may open text. But the tags that
+// follow it are control characters, of which text has only white space and the escape of colours.
 func isProtobuf(head []byte) bool {
 	return len(head) > 0 && head[0] == resourceSpansTag &&
-		slices.ContainsFunc(head, func(b byte) bool { return b < ' ' && b != '\t' && b != '\n' && b != '\r' })
+		slices.ContainsFunc(head, func(b byte) bool { return b < ' ' && b != '\t' && b != '\n' && b != '\r' && b != '\x1b' })
 }
 
 // The Collector's file exporter puts a big-endian length before each message.

@@ -1,6 +1,7 @@
 package tracefile
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -8,16 +9,13 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
-// jaegerTrace is one trace as the Jaeger UI downloads it. Jaeger exports no reader for this form.
-type jaegerTrace struct {
-	spans     []jaegerSpan
-	processes map[string]jaegerProcess
-}
-
+// jaegerSpan is a span as the Jaeger UI downloads it. Jaeger exports no reader for this form.
 type jaegerSpan struct {
 	TraceID       string            `json:"traceID"`
 	SpanID        string            `json:"spanID"`
@@ -48,17 +46,18 @@ type jaegerProcess struct {
 }
 
 var (
-	errJaegerField = errors.New(`a value has the wrong type for a Jaeger download, as which a document with "spans" is read`)
+	errJaegerField = errors.New(`a value has the wrong type for a Jaeger download`)
 	errJaegerTime  = errors.New("a time or duration must be a whole number of microseconds, not negative")
-	errJaegerID    = errors.New(`has a "traceID" or "spanID" that is missing or not hex, so it is no Jaeger span`)
+	errJaegerID    = errors.New(`has a "traceID" or "spanID" that is missing or not hex`)
 )
 
-func (t *jaegerTrace) readSpans(in *jsonStream) error {
-	return withoutQuotes(json.UnmarshalDecode(in.Decoder, &t.spans))
+func isJaegerSpan(text []byte) bool {
+	return gjson.GetBytes(text, "spanID").Exists() || gjson.GetBytes(text, "operationName").Exists()
 }
 
-func (t *jaegerTrace) readProcesses(in *jsonStream) error {
-	return withoutQuotes(json.UnmarshalDecode(in.Decoder, &t.processes))
+func readJaegerSpan(in *jsonStream, spans *[]jaegerSpan) error {
+	*spans = append(*spans, jaegerSpan{})
+	return withoutQuotes(json.UnmarshalDecode(in.Decoder, &(*spans)[len(*spans)-1]))
 }
 
 func withoutQuotes(err error) error {
@@ -73,20 +72,25 @@ func withoutQuotes(err error) error {
 	return err
 }
 
-// toOTLP undoes what Jaeger does to a span that it receives as OTLP.
-func (t *jaegerTrace) toOTLP() (ptrace.Traces, error) {
+// jaegerToOTLP undoes what Jaeger does to a span that it receives as OTLP.
+func jaegerToOTLP(spans []jaegerSpan, processesJSON string) (ptrace.Traces, error) {
 	traces := ptrace.NewTraces()
+	var processes map[string]jaegerProcess
+	err := json.Unmarshal([]byte(cmp.Or(processesJSON, "null")), &processes, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if err != nil {
+		return traces, withoutQuotes(err)
+	}
 	resources := map[string]ptrace.ResourceSpans{}
-	for i, from := range t.spans {
+	for i, from := range spans {
 		resource, ok := resources[from.ProcessID]
 		if !ok {
 			resource = traces.ResourceSpans().AppendEmpty()
 			resources[from.ProcessID] = resource
-			t.processes[from.ProcessID].copyTo(resource.Resource().Attributes())
+			processes[from.ProcessID].copyTo(resource.Resource().Attributes())
 		}
 		span := ptrace.NewSpan()
 		if !from.copyTo(span) {
-			return traces, fmt.Errorf("span %d of the document that starts here %w", i+1, errJaegerID)
+			return traces, fmt.Errorf("span %d of the Jaeger trace that starts here %w", i+1, errJaegerID)
 		}
 		span.MoveTo(scopeFor(resource, span.Attributes()).Spans().AppendEmpty())
 	}

@@ -7,6 +7,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/genaiguard/genaiguard/cmd/genaiguard/internal/spanrow"
 )
 
 type jaegerTag struct {
@@ -19,7 +21,7 @@ type jaegerTags []jaegerTag
 
 func (t *jaegerTags) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	err := json.UnmarshalDecode(in, (*[]jaegerTag)(t))
-	if len(*t) > maxJaegerTags {
+	if len(*t) > spanrow.MaxAttributes {
 		return errManyTags
 	}
 	return err
@@ -59,20 +61,11 @@ func (t jaegerTag) copyTo(value pcommon.Value) {
 	}
 }
 
-var jaegerKinds = map[string]ptrace.SpanKind{
-	"internal": ptrace.SpanKindInternal,
-	"server":   ptrace.SpanKindServer,
-	"client":   ptrace.SpanKindClient,
-	"producer": ptrace.SpanKindProducer,
-	"consumer": ptrace.SpanKindConsumer,
-}
-
 // restoreSpanFields moves back the fields for which Jaeger has only tags.
 func restoreSpanFields(span ptrace.Span) {
 	tags := span.Attributes()
-	span.SetKind(jaegerKinds[takeTag(tags, "span.kind")])
+	span.SetKind(spanrow.KindNamed(takeTag(tags, "span.kind")))
 	span.TraceState().FromRaw(takeTag(tags, "w3c.tracestate"))
-	span.Status().SetMessage(takeTag(tags, "otel.status_description"))
 	span.SetDroppedAttributesCount(takeCount(tags, "otel.dropped_attributes_count"))
 	span.SetDroppedEventsCount(takeCount(tags, "otel.dropped_events_count"))
 	span.SetDroppedLinksCount(takeCount(tags, "otel.dropped_links_count"))
@@ -82,12 +75,7 @@ func restoreSpanFields(span ptrace.Span) {
 		code = "ERROR"
 		takeTag(tags, "error")
 	}
-	switch code {
-	case "ERROR":
-		span.Status().SetCode(ptrace.StatusCodeError)
-	case "OK":
-		span.Status().SetCode(ptrace.StatusCodeOk)
-	}
+	spanrow.SetStatus(span, code, takeTag(tags, "otel.status_description"))
 }
 
 // scopeFor takes the scope from a span's tags. Only neighbours share a group, so the spans keep their order.

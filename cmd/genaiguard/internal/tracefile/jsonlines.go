@@ -32,8 +32,9 @@ func splitJSON(r io.Reader, keep Filter, start func(partReader) bool) {
 		next := partBuffers.Get().(*bytes.Buffer)
 		next.Write(text.Bytes()[cut:])
 		text.Truncate(cut)
-		after := position{at.line + bytes.Count(text.Bytes(), []byte("\n")), at.offset + int64(cut)}
-		if !start(jsonPart(text, failingReader{io.EOF}, at, keep)) {
+		after := at.after(text.Bytes())
+		read := jsonPart(text, failingReader{io.EOF}, at, keep)
+		if !start(func(p *part) error { return notCut(read(p)) }) {
 			return
 		}
 		text, at = next, after

@@ -3,6 +3,7 @@ package tracefile
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -10,7 +11,7 @@ import (
 
 var (
 	errBrokenJSON = errors.New("invalid JSON, such as a stray or missing comma or quote, a comment, or a bare NaN")
-	errCutJSON    = errors.New("the JSON ends in the middle of a document; the file is cut short")
+	errCutJSON    = fmt.Errorf("the JSON ends in the middle of a document; %w", ErrCut)
 )
 
 // jsonStream is a JSON decoder that knows its line and keeps to the limits.
@@ -65,6 +66,12 @@ func (s *jsonStream) endDocument() int64 {
 // here is the position of the last byte that was decoded.
 func (s *jsonStream) here() position { return s.positionOf(max(s.InputOffset()-1, 0)) }
 
+// startOf is the position of the value that was just read.
+func (s *jsonStream) startOf(value jsontext.Value) position {
+	end := s.positionOf(s.InputOffset())
+	return position{end.line - bytes.Count(value, []byte("\n")), end.offset - int64(len(value))}
+}
+
 // positionOf works for an offset in the last token or after it.
 func (s *jsonStream) positionOf(offset int64) position {
 	unread := s.UnreadBuffer()
@@ -82,12 +89,20 @@ func (s *jsonStream) locate(err error) error {
 	case s.text.err != nil:
 		return s.here().wrap(s.text.err)
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return s.here().wrap(errCutJSON)
+		return s.positionOf(s.InputOffset() + int64(len(s.UnreadBuffer()))).wrap(errCutJSON)
 	case isSyntax:
 		return s.positionOf(syntax.ByteOffset).wrap(errBrokenJSON)
 	default:
 		return s.here().wrap(err)
 	}
+}
+
+// notCut is for the error of a stretch that more text follows: a document that is open at its end is broken.
+func notCut(err error) error {
+	if placed, ok := errors.AsType[*placedError](err); ok && errors.Is(err, errCutJSON) {
+		return placed.wrap(errBrokenJSON)
+	}
+	return err
 }
 
 // enter reads the bracket that opens an object or array.

@@ -3,9 +3,12 @@ package tracefile
 import (
 	"bytes"
 	"errors"
+	"fmt"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/genaiguard/genaiguard/cmd/genaiguard/internal/spanrow"
 )
 
 var (
@@ -51,6 +54,19 @@ func DecodeJSON(body []byte) (ptrace.Traces, error) {
 		return traces, errNoRequest
 	}
 	return traces, nil
+}
+
+// isBareOTLPSpan is true for the spans of Phoenix's OTLP API, which come with no resource or scope.
+func isBareOTLPSpan(row *spanrow.Row) bool {
+	return row.Has("spanId", "startTimeUnixNano") && !row.Get("attributes").IsObject()
+}
+
+func decodeBareOTLPSpan(row *spanrow.Row) (ptrace.Traces, error) {
+	traces, err := DecodeJSON(fmt.Appendf(nil, `{"resourceSpans":[{"scopeSpans":[{"spans":[%s]}]}]}`, row.JSON()))
+	if placed, ok := errors.AsType[*placedError](err); ok {
+		return traces, placed.cause // its position is not one in the file
+	}
+	return traces, err
 }
 
 // document reads the list of resource spans that comes next.

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/genaiguard/genaiguard/cmd/genaiguard/internal/spanrow"
 )
 
 // A message of OTLP's trace.proto, with its commonest fields first.
@@ -129,6 +131,6 @@ func (m message) lookUp(name []byte) *field {
 	return nil
 }
 
-func fold(name []byte) string { return strings.ToLower(strings.ReplaceAll(string(name), "_", "")) }
+func fold(name []byte) string { return spanrow.Fold(string(name)) }
 
 func (f *field) mustBe(want string) error { return fmt.Errorf("%q must be %s", f.name, want) }

@@ -1,11 +1,18 @@
 package tracefile
 
-import "fmt"
+import (
+	"bytes"
+	"fmt"
+)
 
 // A position is a place in the decompressed, decoded file. Protobuf has no lines.
 type position struct {
 	line   int
 	offset int64
+}
+
+func (p position) after(text []byte) position {
+	return position{p.line + bytes.Count(text, []byte("\n")), p.offset + int64(len(text))}
 }
 
 func (p position) wrap(cause error) error { return &placedError{p, cause} }

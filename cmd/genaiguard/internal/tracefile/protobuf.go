@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -17,7 +18,7 @@ const (
 
 var (
 	errBrokenProtobuf = errors.New("not OTLP trace protobuf: it is damaged, holds another signal, or is nested too deeply")
-	errCutProtobuf    = errors.New("the protobuf ends in the middle of a record; the file is cut short")
+	errCutProtobuf    = fmt.Errorf("the protobuf ends in the middle of a record; %w", ErrCut)
 )
 
 // A headerReader finds the next record from its first bytes: after skip bytes come size bytes of message.
@@ -60,6 +61,7 @@ func readProtobuf(in *bufio.Reader, header headerReader, p *part) error {
 			return at.wrap(err)
 		}
 		at.offset += size
+		p.HasWholeRecord = true
 	}
 }
 

@@ -14,9 +14,8 @@ import (
 )
 
 // Read calls each for every trace document in r, in order and on the calling goroutine.
-// It returns how many documents of OTLP logs or metrics it skipped.
 // After an error, one read of r may still be under way.
-func Read(ctx context.Context, r io.Reader, keep Filter, each func(ptrace.Traces) error) (skipped int, err error) {
+func Read(ctx context.Context, r io.Reader, keep Filter, each func(ptrace.Traces) error) (summary Summary, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
@@ -38,10 +37,10 @@ func Read(ctx context.Context, r io.Reader, keep Filter, each func(ptrace.Traces
 		if err := p.deliver(each); err != nil {
 			return err
 		}
-		skipped += p.skipped
-		return nil
+		summary.merge(p.Summary)
+		return p.err
 	})
-	return skipped, err
+	return summary, err
 }
 
 // A partReader decodes a stretch of a file into p.
@@ -55,8 +54,8 @@ type part struct {
 	batch     []ptrace.Traces
 	batchSize int64
 	// These are final once batches is closed.
-	skipped int
-	err     error
+	Summary
+	err error
 }
 
 // partBytes is enough work to pay for handing it to another core.
@@ -70,6 +69,7 @@ func (p *part) run(read partReader) {
 
 // add takes a document, and the size that it had in the file.
 func (p *part) add(traces ptrace.Traces, size int64) error {
+	p.hasTraces = true
 	if err := RequireIDs(traces); err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (p *part) flush() {
 }
 
 func (p *part) deliver(each func(ptrace.Traces) error) error {
-	err := receiveAll(p.ctx, p.batches, func(batch []ptrace.Traces) error {
+	return receiveAll(p.ctx, p.batches, func(batch []ptrace.Traces) error {
 		for _, traces := range batch {
 			if err := each(traces); err != nil {
 				return err
@@ -95,10 +95,6 @@ func (p *part) deliver(each func(ptrace.Traces) error) error {
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return p.err
 }
 
 // RequireIDs refuses spans without ids, which would all pass for copies of one span.

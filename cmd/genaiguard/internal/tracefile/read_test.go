@@ -14,8 +14,11 @@ import (
 	"testing/iotest"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/klauspost/compress/zstd"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/genaiguard/genaiguard/cmd/genaiguard/internal/spanrow"
 )
 
 func must[T any](v T, err error) T {
@@ -56,6 +59,10 @@ func zipped(text string) string {
 	return must(&out, w.Close()).String()
 }
 
+func zstded(text string) string {
+	return string(must(zstd.NewWriter(nil)).EncodeAll([]byte(text), nil))
+}
+
 func framed(message string) string {
 	return string(binary.BigEndian.AppendUint32(nil, uint32(len(message)))) + message
 }
@@ -64,10 +71,10 @@ func utf16(order unicode.Endianness, text string) string {
 	return must(unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text))
 }
 
-func readAsLines(ctx context.Context, r io.Reader, keep Filter) (lines string, skipped int, err error) {
+func readAsLines(ctx context.Context, r io.Reader, keep Filter) (lines string, summary Summary, err error) {
 	var out strings.Builder
-	skipped, err = Read(ctx, r, keep, func(traces ptrace.Traces) error { return WriteJSON(&out, traces) })
-	return out.String(), skipped, err
+	summary, err = Read(ctx, r, keep, func(traces ptrace.Traces) error { return WriteJSON(&out, traces) })
+	return out.String(), summary, err
 }
 
 func TestEveryFormReadsAsTheSameSpans(t *testing.T) {
@@ -75,35 +82,39 @@ func TestEveryFormReadsAsTheSameSpans(t *testing.T) {
 		input  string
 		copies int
 	}{
-		"one document":          {otlp, 1},
-		"blank lines":           {"\n\n" + otlp + "\n\n", 1},
-		"array":                 {"[" + otlp + "," + otlp + "]", 2},
-		"JSON lines":            {line + line + strings.TrimSpace(line), 3},
-		"result":                {`{"result":` + otlp + `}{"result":` + otlp + `}`, 2},
-		"Tempo API v2":          {`{"trace":` + otlp + `,"metrics":{}}`, 1},
-		"Tempo download":        {edited("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", `"scope"`, `"instrumentationLibrary"`), 1},
-		"snake case":            {edited("resourceSpans", "resource_spans", "traceId", "trace_id", "intValue", "int_value"), 1},
-		"upper-case hex":        {edited("00fbff00000000b2", "00FBFF00000000B2", "3e5a6b7c8d9eaf", "3E5A6B7C8D9EAF"), 1},
-		"base64":                {edited("00fbff00000000b2", "APv/AAAAALI=", "00000000000000fbff3e5a6b7c8d9eaf", "AAAAAAAAAPv/PlprfI2erw=="), 1},
-		"base64 for URLs":       {edited("00fbff00000000b2", "APv_AAAAALI", "+/8=", "-_8"), 1},
-		"escapes":               {edited("00fbff00000000b2", `APv\/AAAAALI\u003d`, `"name"`, `"n\u0061me"`, "é", `\u00e9`), 1},
-		"enum names":            {edited(`"kind": 3`, `"kind": "SPAN_KIND_CLIENT"`, `"code": 2`, `"code": "STATUS_CODE_ERROR"`), 1},
-		"bare numbers":          {edited(`"120"`, "120.0", `"1700000000001000000"`, "1700000000001000000"), 1},
-		"nulls":                 {edited(`"kind"`, `"traceState": null, "kind"`), 1},
-		"unknown fields":        {edited(`"kind"`, `"": 1, "future": {"spans": [1]}, "kind"`), 1},
-		"CRLF":                  {edited("\n", "\r\n"), 1},
-		"byte-order mark":       {"\uFEFF" + otlp, 1},
-		"UTF-16":                {utf16(unicode.LittleEndian, otlp), 1},
-		"UTF-16, big-endian":    {utf16(unicode.BigEndian, otlp), 1},
-		"gzip, two members":     {zipped(line) + zipped(line), 2},
-		"gzip of UTF-16":        {zipped(utf16(unicode.LittleEndian, otlp)), 1},
-		"protobuf":              {protobuf + protobuf, 2},
-		"gzip of protobuf":      {zipped(protobuf), 1},
-		"file exporter, proto":  {framed(protobuf) + framed(protobuf), 2},
-		"Jaeger download":       {`{"data":[` + jaeger + "," + jaeger + `],"total":0,"errors":null}`, 2},
-		"bare Jaeger trace":     {jaeger, 1},
-		"Jaeger, loose numbers": {strings.NewReplacer(": 2000,", ": 2000.0,", "1700000000001000", `"1700000000001000"`, "120", `"120"`).Replace(jaeger), 1},
-		"no spans":              {`{"data":[]}`, 0},
+		"one document":            {otlp, 1},
+		"blank lines":             {"\n\n" + otlp + "\n\n", 1},
+		"array":                   {"[" + otlp + "," + otlp + "]", 2},
+		"JSON lines":              {line + line + strings.TrimSpace(line), 3},
+		"result":                  {`{"result":` + otlp + `}{"result":` + otlp + `}`, 2},
+		"Tempo API v2":            {`{"trace":` + otlp + `,"metrics":{}}`, 1},
+		"Tempo download":          {edited("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", `"scope"`, `"instrumentationLibrary"`), 1},
+		"snake case":              {edited("resourceSpans", "resource_spans", "traceId", "trace_id", "intValue", "int_value"), 1},
+		"upper-case hex":          {edited("00fbff00000000b2", "00FBFF00000000B2", "3e5a6b7c8d9eaf", "3E5A6B7C8D9EAF"), 1},
+		"base64":                  {edited("00fbff00000000b2", "APv/AAAAALI=", "00000000000000fbff3e5a6b7c8d9eaf", "AAAAAAAAAPv/PlprfI2erw=="), 1},
+		"base64 for URLs":         {edited("00fbff00000000b2", "APv_AAAAALI", "+/8=", "-_8"), 1},
+		"escapes":                 {edited("00fbff00000000b2", `APv\/AAAAALI\u003d`, `"name"`, `"n\u0061me"`, "é", `\u00e9`), 1},
+		"enum names":              {edited(`"kind": 3`, `"kind": "SPAN_KIND_CLIENT"`, `"code": 2`, `"code": "STATUS_CODE_ERROR"`), 1},
+		"bare numbers":            {edited(`"120"`, "120.0", `"1700000000001000000"`, "1700000000001000000"), 1},
+		"nulls":                   {edited(`"kind"`, `"traceState": null, "kind"`), 1},
+		"unknown fields":          {edited(`"kind"`, `"": 1, "future": {"spans": [1]}, "kind"`), 1},
+		"CRLF":                    {edited("\n", "\r\n"), 1},
+		"byte-order mark":         {"\uFEFF" + otlp, 1},
+		"UTF-16":                  {utf16(unicode.LittleEndian, otlp), 1},
+		"UTF-16, big-endian":      {utf16(unicode.BigEndian, otlp), 1},
+		"gzip, two members":       {zipped(line) + zipped(line), 2},
+		"gzip of UTF-16":          {zipped(utf16(unicode.LittleEndian, otlp)), 1},
+		"protobuf":                {protobuf + protobuf, 2},
+		"gzip of protobuf":        {zipped(protobuf), 1},
+		"zstd":                    {zstded(line + line), 2},
+		"zstd of framed protobuf": {zstded(framed(protobuf)) + zstded(framed(protobuf)), 2},
+		"zstd batches of JSON":    {strings.Repeat(framed(zstded(strings.TrimSpace(line))), 3), 3},
+		"zstd batches of proto":   {strings.Repeat(framed(zstded(protobuf)), 3), 3},
+		"file exporter, proto":    {framed(protobuf) + framed(protobuf), 2},
+		"Jaeger download":         {`{"data":[` + jaeger + "," + jaeger + `],"total":0,"errors":null}`, 2},
+		"bare Jaeger trace":       {jaeger, 1},
+		"Jaeger, loose numbers":   {strings.NewReplacer(": 2000,", ": 2000.0,", "1700000000001000", `"1700000000001000"`, "120", `"120"`).Replace(jaeger), 1},
+		"no spans":                {`{"data":[]}`, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, _, err := readAsLines(t.Context(), iotest.OneByteReader(strings.NewReader(c.input)), Filter{})
@@ -215,51 +226,64 @@ func TestFilterLeavesOutOnlySpanAttributesAndEvents(t *testing.T) {
 }
 
 func TestOtherSignalsAreSkippedAndCounted(t *testing.T) {
-	got, skipped, err := readAsLines(t.Context(), strings.NewReader(`{"resourceLogs":[{}]}`+line+`{"resourceMetrics":[]}`), Filter{})
-	if got != line || skipped != 2 || err != nil {
-		t.Errorf("got %s, %d skipped, error %v", got, skipped, err)
+	got, summary, err := readAsLines(t.Context(), strings.NewReader(`{"resourceLogs":[{}]}`+line+`{"resourceMetrics":[]}`), Filter{})
+	if got != line || summary.OtherSignals != 2 || err != nil {
+		t.Errorf("got %s, %d skipped, error %v", got, summary.OtherSignals, err)
 	}
 }
 
 func TestBadInputGetsPositionAndCauseButIsNotQuoted(t *testing.T) {
 	deep := strings.Repeat(`{"arrayValue":{"values":[`, maxJSONDepth)
 	for name, c := range map[string]struct{ input, place, cause string }{
-		"empty":              {"", "", "the input is empty"},
-		"only white space":   {"\uFEFF\r\n ", "", "the input is empty"},
-		"empty gzip":         {zipped(""), "", "the input is empty"},
-		"text":               {"SECRET,1\n", "line 1 (byte 0)", "not a trace format"},
-		"text after a digit": {"2024 SECRET", "line 1", "not a trace format"},
-		"empty object":       {"{}", "line 1 (byte 0)", "not a trace format"},
-		"empty array":        {"[]", "line 1", "not a trace format"},
-		"unknown object":     {line + "\n" + `{"SECRET":` + "\n1}", "line 3", "not a trace format"},
-		"unknown data":       {`{"data":[{"SECRET":1}]}`, "line 1 (byte 9)", "not a trace format"},
-		"garbage after":      {line + line + "SECRET", fmt.Sprintf("line 3 (byte %d)", 2*len(line)), "invalid JSON"},
-		"cut short":          {line + strings.Split(line, "prompt")[0], "line 2", "cut short"},
-		"bad escape":         {edited(`\"prompt`, `\prompt`), "line 17", "invalid JSON"},
-		"missing comma":      {edited(`"kind": 3,`, `"kind": 3`), "line 12", "invalid JSON"},
-		"trailing comma":     {edited(`"timeout"`, `"SECRET",`), "line 27", "invalid JSON"},
-		"count is text":      {edited(`"120"`, `"SECRET"`), "line 15", `"intValue" must be a whole number`},
-		"count is fraction":  {edited(`"120"`, `1.5`), "line 15", `"intValue" must be a whole number`},
-		"bare value":         {edited(`{"intValue": "120"}`, `"SECRET"`), "line 15", `"value" must be an object`},
-		"untyped value":      {edited(`"intValue"`, `"SECRET"`), "line 15", "no OTLP type"},
-		"attributes as map":  {edited(`"attributes": [`+"\n", `"attributes": {"SECRET": 1}, "x": [`), "line 14", `"attributes" must be an array`},
-		"short id":           {edited("00fbff00000000b2", "b2"), "line 8", `"spanId" must be 8 bytes`},
-		"no id":              {line + edited(`"spanId": "00fbff00000000b2",`, ""), "line 2", "span 1 of the document has no trace id or no span id"},
-		"deep value":         {edited(`{"boolValue": true}`, deep), "line 18", "nested deeper than the limit"},
-		"deep unknown field": {`{"SECRET":` + deep, "line 1", "nested deeper than the limit"},
-		"deep arrays":        {strings.Repeat("[", 100_000), "line 1", "nested deeper than the limit"},
-		"Jaeger time":        {strings.Replace(jaeger, "2000,", `"SECRET",`, 1), "line 12", "whole number of microseconds"},
-		"Jaeger type":        {strings.Replace(jaeger, `"chat café"`, `["SECRET"]`, 1), "line 6", "wrong type for a Jaeger download"},
-		"Jaeger id":          {strings.Replace(jaeger, "fbff00000000b2", "SECRET", 1), "line 1", "missing or not hex"},
-		"Jaeger cut short":   {strings.Split(jaeger, "prompt")[0], "line 18", "cut short"},
-		"Jaeger errors":      {`{"data":null,"errors":[{"msg":"SECRET"}]}`, "line 1", `lists "errors"`},
-		"Jaeger tags":        {`{"spans":[{"tags":[{}` + strings.Repeat(",{}", maxJaegerTags) + "]}]}", "line 1", "more than the limit"},
-		"protobuf cut short": {protobuf + protobuf[:len(protobuf)-1], fmt.Sprint("byte ", len(protobuf)), "cut short"},
-		"protobuf damaged":   {"\x0a\x08\x12\x7fSECRET", "byte 0", "not OTLP trace protobuf"},
-		"protobuf too large": {"\x0a\xff\xff\xff\xff\x07\x12", "byte 0", "larger than the limit"},
-		"gzip cut short":     {strings.TrimRight(zipped(strings.Repeat(line, 100)), "\x00"), "line 10", "gzip data is damaged"},
-		"gzip header":        {"\x1f\x8bSECRET", "byte 0", "gzip data is damaged"},
-		"gzip bomb":          {strings.Repeat(zipped(strings.Repeat(" ", 1<<20)), 1000), "line 1", "expands more than the limit"},
+		"empty":                {"", "", "the input is empty"},
+		"only white space":     {"\uFEFF\r\n ", "", "the input is empty"},
+		"empty gzip":           {zipped(""), "", "the input is empty"},
+		"text":                 {"SECRET,1\n", "not a trace format", "it is text with no span"},
+		"text after a digit":   {"2024 SECRET", "not a trace format", "genaiguard run"},
+		"empty object":         {"{}", "line 1 (byte 0)", "not a trace format"},
+		"unknown object":       {line + "\n" + `{"SECRET":` + "\n1}", "line 3", "not a trace format"},
+		"unknown data":         {`{"data":[{"SECRET":1}]}`, "line 1 (byte 9)", "not a trace format"},
+		"garbage after":        {line + line + "SECRET", fmt.Sprintf("line 3 (byte %d)", 2*len(line)), "invalid JSON"},
+		"cut short":            {line + strings.Split(line, "prompt")[0], "line 2", "cut short"},
+		"bad escape":           {edited(`\"prompt`, `\prompt`), "line 17", "invalid JSON"},
+		"missing comma":        {edited(`"kind": 3,`, `"kind": 3`), "line 12", "invalid JSON"},
+		"trailing comma":       {edited(`"timeout"`, `"SECRET",`), "line 27", "invalid JSON"},
+		"count is text":        {edited(`"120"`, `"SECRET"`), "line 15", `"intValue" must be a whole number`},
+		"count is fraction":    {edited(`"120"`, `1.5`), "line 15", `"intValue" must be a whole number`},
+		"bare value":           {edited(`{"intValue": "120"}`, `"SECRET"`), "line 15", `"value" must be an object`},
+		"untyped value":        {edited(`"intValue"`, `"SECRET"`), "line 15", "no OTLP type"},
+		"attributes as map":    {edited(`"attributes": [`+"\n", `"attributes": {"SECRET": 1}, "x": [`), "line 14", `"attributes" must be an array`},
+		"short id":             {edited("00fbff00000000b2", "b2"), "line 8", `"spanId" must be 8 bytes`},
+		"no id":                {line + edited(`"spanId": "00fbff00000000b2",`, ""), "line 2", "span 1 of the document has no trace id or no span id"},
+		"deep value":           {edited(`{"boolValue": true}`, deep), "line 18", "nested deeper than the limit"},
+		"deep unknown field":   {`{"resourceSpans":[{"SECRET":` + deep, "line 1", "nested deeper than the limit"},
+		"deep arrays":          {strings.Repeat("[", 100_000), "line 1", "nested deeper than the limit"},
+		"Jaeger time":          {strings.Replace(jaeger, "2000,", `"SECRET",`, 1), "line 12", "whole number of microseconds"},
+		"Jaeger type":          {strings.Replace(jaeger, `"chat café"`, `["SECRET"]`, 1), "line 6", "wrong type for a Jaeger download"},
+		"Jaeger id":            {strings.Replace(jaeger, "fbff00000000b2", "SECRET", 1), "line 1", "missing or not hex"},
+		"Jaeger cut short":     {strings.Split(jaeger, "prompt")[0], "line 18", "cut short"},
+		"Jaeger errors":        {`{"data":null,"errors":[{"msg":"SECRET"}]}`, "line 1", `lists "errors"`},
+		"Jaeger tags":          {`{"spans":[{"spanID":"1","tags":[{}` + strings.Repeat(",{}", spanrow.MaxAttributes) + "]}]}", "line 1", "more than the limit"},
+		"protobuf cut short":   {protobuf + protobuf[:len(protobuf)-1], fmt.Sprint("byte ", len(protobuf)), "cut short"},
+		"protobuf damaged":     {"\x0a\x08\x12\x7fSECRET", "byte 0", "not OTLP trace protobuf"},
+		"protobuf too large":   {"\x0a\xff\xff\xff\xff\x07\x12", "byte 0", "larger than the limit"},
+		"gzip cut short":       {strings.TrimRight(zipped(strings.Repeat(line, 100)), "\x00"), "line 10", "gzip data ends too soon"},
+		"zstd bomb":            {strings.Repeat(zstded(strings.Repeat(" ", 1<<20)), 1000), "line 1", "expands more than the limit"},
+		"zstd window":          {zstdMagic + "\x00\xa0\x01\x00\x00", "line 1", "window larger than the limit"},
+		"zstd damaged":         {zstded(line) + "SECRET", "line 1", "zstd data is damaged"},
+		"row field":            {line + `{"SpanAttributes":["SECRET"]}`, "line 2", `in a ClickHouse row, "SpanAttributes" has a value of the wrong form`},
+		"row without ids":      {`{"SpanAttributes":{"SECRET":1}}`, "line 1", "no trace id or no span id"},
+		"first of a span list": {"{\"spans\":[\n{\"SECRET\":1}]}", "line 2 (byte 11)", "none of the fields"},
+		"nested span lists":    {strings.Repeat(`{"spans":[`, 1000) + strings.Repeat("]}", 1000), "line 1", "not a trace format"},
+		"Parquet":              {"PAR1\x15SECRET", "not a trace format", "a Parquet file; export the spans as JSON"},
+		"CSV":                  {"name,trace_id\nSECRET,1\n", "not a trace format", "a table in CSV"},
+		"Node's console":       {"{\n  resource: {},\n  traceId: 'SECRET',\n}\n", "not a trace format", "Node's console exporter"},
+		"title over OTLP":      {"SECRET\n" + line, "not a trace format", "OTLP with other text before it"},
+		"Tempo search":         {`{"traces":[{"traceID":"1","rootServiceName":"SECRET"}]}`, "line 1", "download each trace"},
+		"Langfuse trace list":  {`{"data":[{"id":"1","htmlPath":"SECRET","observations":["2"]}]}`, "line 1", "export the observations"},
+		"Zipkin 1":             {`[{"traceId":"1","id":"1","timestamp":1,"binaryAnnotations":["SECRET"]}]`, "line 1", "version 1"},
+		"gzip header":          {"\x1f\x8bSECRET SECRET", "line 1 (byte 0)", "gzip data is damaged"},
+		"gzip bomb":            {strings.Repeat(zipped(strings.Repeat(" ", 1<<20)), 1000), "line 1", "expands more than the limit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, _, err := readAsLines(t.Context(), strings.NewReader(c.input), Filter{})
@@ -268,6 +292,33 @@ func TestBadInputGetsPositionAndCauseButIsNotQuoted(t *testing.T) {
 				t.Errorf("got %q, want %q and %q", got, c.place, c.cause)
 			}
 		})
+	}
+}
+
+func TestAFileCutAnywhereGivesItsWholeRecords(t *testing.T) {
+	for name, record := range map[string]string{
+		"JSON lines":      strings.TrimSpace(line),
+		"protobuf":        protobuf,
+		"framed protobuf": framed(protobuf),
+		"zstd":            zstded(line),
+		"zstd batches":    framed(zstded(line)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			for kept := 1; kept < len(record); kept++ {
+				got, summary, err := readAsLines(t.Context(), strings.NewReader(record+record+record[:kept]), Filter{})
+				if !errors.Is(err, ErrCut) || !summary.HasWholeRecord || !strings.HasPrefix(got, line+line) {
+					t.Fatalf("cut after %d bytes: %d lines, %+v, error %v", kept, strings.Count(got, "\n"), summary, err)
+				}
+			}
+		})
+	}
+}
+
+// The file is split for the cores just after such a line, which then looks like its end.
+func TestAHalfWrittenLineWithMoreAfterItIsBroken(t *testing.T) {
+	input := `{"resourceSpans":[{}` + "\n" + `{"resourceSpans":[],"x":"` + strings.Repeat("x", partBytes) + `"}`
+	if _, _, err := readAsLines(t.Context(), strings.NewReader(input), Filter{}); !errors.Is(err, errBrokenJSON) {
+		t.Errorf("got %v", err)
 	}
 }
 
