@@ -71,11 +71,11 @@ func TestExitCodes(t *testing.T) {
 
 func TestUnusableInputIsNeverATotal(t *testing.T) {
 	for text, message := range map[string]string{
-		"":                     "the input is empty",
-		`{"name":"x"}`:         "line 1 (byte 0): not a trace format",
-		`{"resourceSpans":[]}`: "it holds no spans",
-		`{"resourceLogs":[]}`:  "it holds no spans",
-		"[]":                   "it holds no spans",
+		"":                                    "the input is empty",
+		`{"name":"x"}`:                        "line 1 (byte 0): not a trace format",
+		`{"resourceSpans":[]}`:                "it holds no spans",
+		`{"resourceLogs":[]}`:                 "it holds no spans",
+		"[]":                                  "it holds no spans",
 		"[" + doubledLines()[0] + `,{"resour`: "line 2",
 		doubledLines()[0] + `{"resour}}"}`:    "line 2",
 	} {

@@ -9,7 +9,7 @@ import (
 // Its attribute columns are maps of strings or, with the exporter's JSON option, trees.
 type clickHouseRow struct {
 	Timestamp                          moment
-	Duration                           nanoseconds
+	Duration                           *nanoseconds
 	TraceID, SpanID, ParentSpanID      string
 	TraceState, SpanName, SpanKind     string
 	ServiceName                        string
@@ -43,7 +43,11 @@ func appendClickHouseRow(traces ptrace.Traces, r *Row) error {
 	scope.SetVersion(row.ScopeVersion)
 	c.flatten(span.Attributes(), row.SpanAttributes.Result)
 	setIDs(span, row.TraceID, row.SpanID, row.ParentSpanID)
-	setTimes(span, row.Timestamp, row.Timestamp+moment(row.Duration))
+	var end moment // not known, where the query left the column out
+	if row.Duration != nil {
+		end = row.Timestamp + moment(*row.Duration)
+	}
+	setTimes(span, row.Timestamp, end)
 	span.SetKind(KindNamed(row.SpanKind))
 	span.TraceState().FromRaw(row.TraceState)
 	SetStatus(span, row.StatusCode, row.StatusMessage)

@@ -1,7 +1,6 @@
 package spanrow
 
 import (
-	"errors"
 	"math"
 	"strconv"
 	"strings"
@@ -12,7 +11,16 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
-var errWrongForm = errors.New("wrong form")
+// A wantedForm is the error of a field that has another.
+type wantedForm string
+
+func (w wantedForm) Error() string { return string(w) }
+
+const (
+	wantObject      wantedForm = "a JSON object"
+	wantNanoseconds wantedForm = "a whole number of nanoseconds"
+	wantMoment      wantedForm = "a time such as 2026-01-31T12:00:00Z"
+)
 
 // value is a field of any JSON type.
 type value struct{ gjson.Result }
@@ -28,7 +36,7 @@ type object struct{ gjson.Result }
 func (o *object) UnmarshalJSON(text []byte) error {
 	o.Result = gjson.ParseBytes(text)
 	if !o.IsObject() && o.Type != gjson.Null {
-		return errWrongForm
+		return wantObject
 	}
 	return nil
 }
@@ -48,7 +56,7 @@ func (n *nanoseconds) UnmarshalJSON(text []byte) error {
 	// Tools that hold every number in a double write 1.7e18.
 	f, err := strconv.ParseFloat(digits, 64)
 	if err != nil || f < 0 || f >= math.MaxInt64 || f != math.Trunc(f) {
-		return errWrongForm
+		return wantNanoseconds
 	}
 	*n = nanoseconds(f)
 	return nil
@@ -57,7 +65,7 @@ func (n *nanoseconds) UnmarshalJSON(text []byte) error {
 // moment is a date and time, in UTC unless it has a zone, or a count since 1970.
 type moment pcommon.Timestamp
 
-var momentLayouts = []string{time.RFC3339Nano, "2006-01-02T15:04:05.999999999"}
+var momentLayouts = []string{time.RFC3339Nano, "2006-01-02T15:04:05.999999999Z0700", "2006-01-02T15:04:05.999999999"}
 
 func (m *moment) UnmarshalJSON(text []byte) error {
 	written := strings.Replace(gjson.ParseBytes(text).Str, " ", "T", 1)
@@ -70,14 +78,16 @@ func (m *moment) UnmarshalJSON(text []byte) error {
 		}
 	}
 	var count nanoseconds
-	err := count.UnmarshalJSON(text)
+	if count.UnmarshalJSON(text) != nil {
+		return wantMoment
+	}
 	// pandas counts in seconds, milli-, micro- or nanoseconds. Only one of them gives a time in this era.
 	const leastNanoseconds = 9e15
 	for count > 0 && count < leastNanoseconds {
 		count *= 1000
 	}
 	*m = moment(count)
-	return err
+	return nil
 }
 
 func setTimes[T moment | nanoseconds](span ptrace.Span, start, end T) {

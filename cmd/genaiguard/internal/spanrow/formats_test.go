@@ -139,7 +139,7 @@ func TestEachLayoutMapsToItsSpan(t *testing.T) {
 			view{Kind: "Client", Scope: "lib 1", Resource: service, Events: []string{"retry " + start + " [n=Int(1)]"}, Attributes: []string{"a.b=Int(7)"}},
 		},
 		"Phoenix, API": {
-			`{` + phoenixFields + `,"context":{"trace_id":"$TRACE","span_id":"$SPAN"},"start_time":"2026-01-01T00:00:00.5+00:00","end_time":"2026-01-01T00:00:02+00:00",
+			`{` + phoenixFields + `,"context":{"trace_id":"$TRACE","span_id":"$SPAN"},"start_time":"2026-01-01T00:00:00.5+00:00","end_time":"2026-01-01T02:00:02+0200",
 				"attributes":{"llm.token_count.prompt":7,"llm.output_messages.0.message.role":"assistant"}}`,
 			view{Kind: "Unspecified", Events: events, Attributes: phoenixAttributes},
 		},
@@ -163,7 +163,7 @@ func TestEachLayoutMapsToItsSpan(t *testing.T) {
 		"Langfuse, trace": {
 			`{"id":"$TRACE","userId":"ann","observations":[{"id":"$SPAN","traceId":"$TRACE","parentObservationId":"$PARENT","type":"GENERATION","name":"chat",
 				"startTime":"2026-01-01T00:00:00.500Z","endTime":"2026-01-01T00:00:02.000Z","level":"ERROR","statusMessage":"late","model":"m",
-				"usage":{"input":9},"usageDetails":{"input": 7, "input_cache_read": 2},"costDetails":{"total":0.5},"input":[{"role":"user"}],"output":"hi",
+				"usage":{"input":9},"usageDetails":{"input": 7, "input_cache_read": "2"},"costDetails":{"total":0.5},"input":[{"role":"user"}],"output":"hi",
 				"metadata":{"step":[1],"resourceAttributes":{"service.name":"app"},"scope":{"name":"lib","version":"1"},"attributes":{"gen_ai.response.id":"r"}}}]}`,
 			view{Kind: "Unspecified", Scope: "lib 1", Resource: service, Attributes: []string{
 				"langfuse.observation.metadata.step=Str([1])", "gen_ai.response.id=Str(r)", "langfuse.observation.type=Str(generation)",
@@ -227,6 +227,15 @@ func TestLangfuse2UsageCountsOnlyInTokens(t *testing.T) {
 	}
 }
 
+// The rules would take an end at the start to mean that the children came later.
+func TestARowWithNoDurationHasNoEnd(t *testing.T) {
+	for _, row := range []string{`{"SpanAttributes":{},"Timestamp":"` + start + `"}`, `{"traceId":"1","id":"1","timestamp":1767225600500000}`} {
+		if diff := cmp.Diff(start+" "+clock(0), read(t, row)[0].Times); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", row, diff)
+		}
+	}
+}
+
 func TestADeepValueIsKeptAsText(t *testing.T) {
 	deep := strings.Repeat(`{"k":`, 100) + "1" + strings.Repeat("}", 100)
 	want := "a" + strings.Repeat(".k", maxValueDepth) + "=Str(" + deep[5*maxValueDepth:len(deep)-maxValueDepth] + ")"
@@ -242,11 +251,11 @@ func TestABadRowIsRefusedWithoutAQuote(t *testing.T) {
 	}
 	tooMany := "{" + strings.TrimSuffix(many.String(), ",") + "}"
 	for row, want := range map[string]string{
-		`{"context":{},"start_time":"SECRET"}`:                           `in a span of Python's console exporter, "start_time" has a value of the wrong form`,
-		`{"context":{},"start_time":1,"events":[{"name":{"SECRET":1}}]}`: `in a span of Python's console exporter, "events" has a value of the wrong form`,
-		`{"SpanAttributes":"{'SECRET': 1}"}`:                             `in a ClickHouse row, "SpanAttributes" has a value of the wrong form`,
-		`{"SpanAttributes":{},"Duration":-1}`:                            `in a ClickHouse row, "Duration" has a value of the wrong form`,
-		observation(`"id":"a","usageDetails":"SECRET"`):                  `in a Langfuse observation, "usageDetails" has a value of the wrong form`,
+		`{"context":{},"start_time":"SECRET"}`:                           `in a span of Python's console exporter, "start_time" has something else where a time such as 2026-01-31T12:00:00Z should be`,
+		`{"context":{},"start_time":1,"events":[{"name":{"SECRET":1}}]}`: `in a span of Python's console exporter, "events" has a value of the wrong type`,
+		`{"SpanAttributes":"{'SECRET': 1}"}`:                             `in a ClickHouse row, "SpanAttributes" has something else where a JSON object should be`,
+		`{"SpanAttributes":{},"Duration":-1}`:                            `in a ClickHouse row, "Duration" has something else where a whole number of nanoseconds should be`,
+		observation(`"id":"a","usageDetails":"SECRET"`):                  `in a Langfuse observation, "usageDetails" has something else where a JSON object should be`,
 		`{"traceId":"SECRET","id":"1","tags":{}}`:                        "in a Zipkin span, " + errZipkinField.Error(),
 		`{"traceId":"1","id":"1","tags":` + tooMany + `}`:                "in a Zipkin span, " + errManyAttributes.Error(),
 		`{"SpanAttributes":` + tooMany + `}`:                             "in a ClickHouse row, " + errManyAttributes.Error(),

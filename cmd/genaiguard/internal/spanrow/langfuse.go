@@ -2,6 +2,7 @@ package spanrow
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,6 +33,9 @@ type langfuseObservation struct {
 }
 
 const langfusePrefix = "langfuse.observation."
+
+// Langfuse stores its counts in ClickHouse, which may export them in quotes.
+var quotedCount = regexp.MustCompile(`":"(0|[1-9]\d*)"`)
 
 // isLangfuseTrace is false for a row of the trace list, whose observations are only ids.
 func isLangfuseTrace(r *Row) bool {
@@ -106,7 +110,7 @@ func (o *langfuseObservation) usageDetails() string {
 	isTokens := cmp.Or(o.Usage.Get("unit").Str, "TOKENS") == "TOKENS"
 	isEmpty := o.Usage.Get("input").Int() == 0 && o.Usage.Get("output").Int() == 0 && o.Usage.Get("total").Int() == 0
 	if o.UsageDetails.IsObject() || !isTokens || isEmpty {
-		return textOf(o.UsageDetails.Result)
+		return quotedCount.ReplaceAllString(textOf(o.UsageDetails.Result), `":$1`)
 	}
 	return o.Usage.Get("{input,output,total}").Raw
 }

@@ -78,7 +78,10 @@ func decode[T any](r *Row) (fields T, err error) {
 	}
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
 		for field := range wrong.JSONPointer.Tokens() {
-			return fields, fmt.Errorf("%q has a value of the wrong form", field)
+			if wanted, ok := errors.AsType[wantedForm](err); ok {
+				return fields, fmt.Errorf("%q has something else where %w should be", field, wanted)
+			}
+			return fields, fmt.Errorf("%q has a value of the wrong type", field)
 		}
 	}
 	return fields, errors.New("it is nested too deeply")

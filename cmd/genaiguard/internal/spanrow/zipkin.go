@@ -41,6 +41,9 @@ func appendZipkinSpan(traces ptrace.Traces, r *Row) error {
 	}
 	resource := translated.ResourceSpans().At(0)
 	span := resource.ScopeSpans().At(0).Spans().At(0)
+	if from.Duration == 0 {
+		span.SetEndTimestamp(0) // Zipkin has not seen it end
+	}
 	for _, a := range plain {
 		appendEvent(span, a.Value, moment(a.Timestamp.UnixNano()))
 	}

@@ -26,6 +26,8 @@ const zstdMagic = "\x28\xb5\x2f\xfd"
 var compressions = []compression{
 	{"gzip", "\x1f\x8b", 0, maxGzipRatio, func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }},
 	{"zstd", zstdMagic, 0, maxZstdRatio, openZstd},
+	// pzstd starts with a frame to be skipped.
+	{"zstd", "\x50\x2a\x4d\x18", 0, maxZstdRatio, openZstd},
 	// The Collector's file exporter compresses each batch, and puts its length before it.
 	{"zstd", zstdMagic, frameHeaderBytes, maxZstdRatio, func(r io.Reader) (io.Reader, error) { return openZstd(&unframer{r: r}) }},
 }

@@ -12,7 +12,9 @@ import (
 // even on the end of an unfinished line. A span is known by its first two members.
 var (
 	oneLineSpan  = regexp.MustCompile(`\{"Name":"(?:[^"\\\n]|\\.)*","SpanContext":\{`)
-	indentedSpan = regexp.MustCompile(`\{\r?\n(?:    "name": .*\n    "context"|\t"Name": .*\n\t"SpanContext"): \{`)
+	indentedSpan = regexp.MustCompile(`\{[ \t\r]*\n(?:    "name": .*\n    "context"|\t"Name": .*\n\t"SpanContext"): \{`)
+	// rewrittenSpan is a line that must not pass for the program's own.
+	rewrittenSpan = regexp.MustCompile(`^\{.*"SpanContext":`)
 	// cutSpanStart matches the end of a file that stops before a span can be known.
 	cutSpanStart = regexp.MustCompile(`(?:^|\n)\{(?:".*|\r?\n\s*".*\n?.*|\s*)$`)
 )
@@ -91,6 +93,10 @@ func (c *consoleReader) add(line []byte) error {
 	}
 	if at := oneLineSpan.FindIndex(line); at != nil {
 		c.passOver(lineStart + at[0])
+		return c.readHeld()
+	}
+	if rewrittenSpan.Match(line) {
+		c.passOver(lineStart)
 		return c.readHeld()
 	}
 	if at := indentedSpan.FindIndex(c.held); at != nil {

@@ -51,7 +51,7 @@ var binarySignatures = []signature{
 var textSignatures = []signature{
 	{regexp.MustCompile(`(?m)^\s+traceId: '`), &foreignError{"it is the output of Node's console exporter, which is not JSON", recordOTLP}},
 	{regexp.MustCompile(`(?m)^\s+Trace ID\s+: `), &foreignError{"it is the output of the Collector's debug exporter", "use its file exporter"}},
-	{regexp.MustCompile(`"resource_?[sS]pans"`), &foreignError{"it is OTLP with other text before it", "remove that text"}},
+	{regexp.MustCompile(`(?i)"(resource_?spans|trace_?id)":`), &foreignError{"it is JSON with other text before it or on its lines", "remove that text"}},
 	{regexp.MustCompile(`(?i)^\s*<(!doctype|html)`), &foreignError{"it is a web page, such as a login form", "download the traces again"}},
 	{regexp.MustCompile(`(?i)^[^\n{]*[,;\t]"?(context\.)?(trace|span)_?id\b`), &foreignError{"it is a table in CSV or TSV", exportJSON}},
 }

@@ -93,6 +93,13 @@ func TestConsoleSpansAreFoundAmongOtherOutput(t *testing.T) {
 	}
 }
 
+func TestAGoSpanWithItsFieldsMovedIsNotTakenForOtherOutput(t *testing.T) {
+	got, summary, err := spanNames(t, "#\n"+`{"Parent":{},"SpanContext":{"TraceID":"1","SpanID":"2"},"Name":"b"}`, goLine)
+	if got != "ab" || summary.OtherLines != 0 || err != nil {
+		t.Errorf("got spans %q, %+v, error %v", got, summary, err)
+	}
+}
+
 func TestConsoleOutputCutAnywhereSaysSo(t *testing.T) {
 	for name, span := range consoleSpans {
 		last := span("b")
