@@ -4,9 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -31,14 +29,15 @@ func fix(ctx context.Context, args []string, c console) error {
 	})
 	path := flags.StringP("output", "o", "-", "`file` to write; gzipped if its name ends in .gz")
 	format := flags.choice("format", "`name` of the output's format: json or protobuf (default protobuf for .pb and .binpb, else json)", "json", "protobuf")
-	auditor, inputs, err := flags.parse(args, c)
+	g, err := flags.parse(args)
 	if err != nil {
 		return err
 	}
-	write := tracefile.WriteJSON
-	if *format == "protobuf" || *format == "" && isNamedProtobuf(*path) {
-		write = tracefile.WriteProtobuf
+	inputs, err := findInputs(flags.Args(), c)
+	if err != nil {
+		return err
 	}
+	write := traceWriter(*format, *path)
 
 	// An interrupt must not leave a temporary file behind.
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -53,13 +52,14 @@ func fix(ctx context.Context, args []string, c console) error {
 	defer release()
 
 	// A span's verdict may rest on the last line of the input, so the first pass only judges.
-	reports, err := gather(ctx, auditor, inputs, c)
+	read, err := gatherInputs(ctx, g, inputs, c)
 	if err != nil {
 		return err
 	}
-	var found findings
+	again = slices.DeleteFunc(again, read.hasSkipped)
+	found := findings{gaps: read.gaps}
 	r := repairer{edits: map[spanKey]*genaiguard.Edit{}}
-	for report := range reports {
+	for report := range g.reports() {
 		found.add(report)
 		r.plan(report.Edits)
 	}
@@ -77,16 +77,15 @@ func fix(ctx context.Context, args []string, c console) error {
 	return nil
 }
 
-func isNamedProtobuf(path string) bool {
-	return slices.Contains([]string{".pb", ".binpb", ".protobuf"}, filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")))
-}
-
 func summariseFix(c console, f *findings, withheld int, destination string) {
 	c.notef("wrote %s to %s", plural(f.Spans+f.RepeatedSpans-withheld, "span"), destination)
 	if f.GenAISpans == 0 {
 		c.notef("%s", f.noGenAI())
 	} else {
 		c.notef("the input had %s: plain sum %s, counted %s", plural(f.violationCount, "violation"), render.Tokens(f.PlainSum), render.Tokens(f.Counted))
+	}
+	for _, gap := range f.gaps {
+		c.notef("the output is incomplete: %s", gap)
 	}
 	if withheld > 0 {
 		c.notef("left out %s that broke a rule whose action is reject", plural(withheld, "span"))

@@ -14,9 +14,8 @@ import (
 )
 
 // Read calls each for every trace document in r, in order and on the calling goroutine.
-// It returns how many documents of OTLP logs or metrics it skipped.
 // After an error, one read of r may still be under way.
-func Read(ctx context.Context, r io.Reader, keep Filter, each func(ptrace.Traces) error) (skipped int, err error) {
+func Read(ctx context.Context, r io.Reader, keep Filter, each func(ptrace.Traces) error) (summary Summary, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
@@ -38,10 +37,10 @@ func Read(ctx context.Context, r io.Reader, keep Filter, each func(ptrace.Traces
 		if err := p.deliver(each); err != nil {
 			return err
 		}
-		skipped += p.skipped
-		return nil
+		summary.merge(p.Summary)
+		return p.err
 	})
-	return skipped, err
+	return summary, err
 }
 
 // A partReader decodes a stretch of a file into p.
@@ -55,8 +54,8 @@ type part struct {
 	batch     []ptrace.Traces
 	batchSize int64
 	// These are final once batches is closed.
-	skipped int
-	err     error
+	Summary
+	err error
 }
 
 // partBytes is enough work to pay for handing it to another core.
@@ -70,7 +69,8 @@ func (p *part) run(read partReader) {
 
 // add takes a document, and the size that it had in the file.
 func (p *part) add(traces ptrace.Traces, size int64) error {
-	if err := requireIDs(traces); err != nil {
+	p.hasTraces = true
+	if err := RequireIDs(traces); err != nil {
 		return err
 	}
 	p.batch = append(p.batch, traces)
@@ -87,7 +87,7 @@ func (p *part) flush() {
 }
 
 func (p *part) deliver(each func(ptrace.Traces) error) error {
-	err := receiveAll(p.ctx, p.batches, func(batch []ptrace.Traces) error {
+	return receiveAll(p.ctx, p.batches, func(batch []ptrace.Traces) error {
 		for _, traces := range batch {
 			if err := each(traces); err != nil {
 				return err
@@ -95,19 +95,15 @@ func (p *part) deliver(each func(ptrace.Traces) error) error {
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return p.err
 }
 
-// requireIDs refuses spans without ids, which would all pass for copies of one span.
-func requireIDs(traces ptrace.Traces) error {
+// RequireIDs refuses spans without ids, which would all pass for copies of one span.
+func RequireIDs(traces ptrace.Traces) error {
 	n := 0
 	for _, span := range Spans(traces) {
 		n++
 		if span.TraceID().IsEmpty() || span.SpanID().IsEmpty() {
-			return fmt.Errorf("span %d of the document that starts here has no trace id or no span id", n)
+			return fmt.Errorf("span %d of the document has no trace id or no span id", n)
 		}
 	}
 	return nil
