@@ -1,0 +1,1 @@
+"""What the agent suite and the backend comparison share."""

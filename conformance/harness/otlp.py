@@ -1,0 +1,16 @@
+"""Walks OTLP/JSON documents."""
+
+from collections.abc import Iterator
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def scope_spans(document: Json) -> Iterator[Json]:
+    for resource in document["resourceSpans"]:
+        yield from resource["scopeSpans"]
+
+
+def spans(document: Json) -> Iterator[Json]:
+    for scope in scope_spans(document):
+        yield from scope["spans"]

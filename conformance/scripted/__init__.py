@@ -1,0 +1,1 @@
+"""A model on loopback that keeps its own bill, in the wire formats of three providers."""

@@ -1,0 +1,1 @@
+"""Runs real agents under `genaiguard run`, and compares each total with the bill."""
