@@ -40,7 +40,7 @@ def start(framework: str, instrumentations: list[str]) -> None:
         if name == "pydanticai":
             pkgutil.resolve_name("pydantic_ai:Agent").instrument_all()
         elif not name.startswith(_OPENLLMETRY_PREFIX):
-            pkgutil.resolve_name(_INSTRUMENTORS[name])().instrument()
+            pkgutil.resolve_name(_INSTRUMENTORS[name])().instrument(raise_exception_on_conflict=True)
 
 
 def _start_openllmetry(libraries: list[str]) -> None:

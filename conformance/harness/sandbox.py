@@ -6,6 +6,10 @@ from pathlib import Path
 from harness.paths import CONFORMANCE
 
 
+class LeftLoopbackError(Exception):
+    """A process was refused a host: some telemetry or download is still on."""
+
+
 @dataclass(frozen=True)
 class Sandbox:
     home: Path
@@ -24,5 +28,6 @@ class Sandbox:
             "DO_NOT_TRACK": "1",
         }
 
-    def refused_hosts(self) -> list[str]:
-        return sorted(set(self._refused_hosts_file.read_text().split()))
+    def check_stayed_on_loopback(self) -> None:
+        if refused := set(self._refused_hosts_file.read_text().split()):
+            raise LeftLoopbackError(f"tried to leave loopback, for {', '.join(sorted(refused))}")

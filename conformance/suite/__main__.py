@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from fnmatch import fnmatch
 
 from harness.guard import guard_binary
+from harness.sandbox import LeftLoopbackError
 from suite.cases import CASES, Case
 from suite.execution import Run, RunError, execute
 from suite.recording import record
@@ -18,7 +19,7 @@ def finish(case: Case, pending: Future[Run], recording: bool) -> Verdict:
         run = pending.result()
         if recording:
             record(case, run)
-    except RunError as error:
+    except (RunError, LeftLoopbackError) as error:
         return Verdict(False, str(error))
     return judge(run)
 

@@ -5,7 +5,7 @@ This owes nothing to the guard: every count on the bill is distinct, so it is lo
 
 import re
 
-from harness.otlp import Json, spans
+from harness.otlp import Json, attributes
 from scripted.script import Usage
 from suite.execution import Run
 
@@ -31,9 +31,8 @@ def held_details(run: Run) -> list[str]:
 
 def _counts(exports: list[Json]) -> set[int]:
     return {
-        int(attribute["value"]["intValue"])
+        int(value["intValue"])
         for export in exports
-        for span in spans(export)
-        for attribute in span.get("attributes", [])
-        if "intValue" in attribute["value"] and _USAGE_KEY.search(attribute["key"])
+        for key, value in attributes(export)
+        if "intValue" in value and _USAGE_KEY.search(key)
     }

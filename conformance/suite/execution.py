@@ -48,8 +48,7 @@ def execute(case: Case, guard: Path) -> Run:
             timeout=300,
             check=False,
         )
-        if sandbox.refused_hosts():
-            raise RunError(f"tried to leave loopback, for {sandbox.refused_hosts()}")
+        sandbox.check_stayed_on_loopback()
         if process.returncode not in (_CLEAN, _VIOLATION):
             raise RunError(f"exit code {process.returncode}\n{process.stderr}")
         if case.failing_request and script.requests <= case.failing_request:

@@ -79,7 +79,7 @@ def _figures(run: Run) -> Json:
         name: [billed(calls, "input"), billed(calls, "output")]
         for name, calls in (("billed", run.bill), ("total", reported))
     }
-    figures |= {detail: billed(run.bill, detail) for detail in held_details(run) if detail != "cache_write"}
+    figures |= {detail: billed(run.bill, detail) for detail in held_details(run)}
     if reported != run.bill:
         figures["limit"] = "some billed tokens are on no span"
     return figures | {"doubt": reported != run.bill}
