@@ -36,7 +36,9 @@ class MLflow:
         traces = self._call("/api/3.0/mlflow/traces/search", {"locations": [location], "max_results": 500})["traces"]
 
         def total(summary: str, key: str) -> float:
-            summaries = [json.loads(trace["trace_metadata"].get(f"mlflow.trace.{summary}", "{}")) for trace in traces]
+            summaries = [
+                json.loads(trace.get("trace_metadata", {}).get(f"mlflow.trace.{summary}", "{}")) for trace in traces
+            ]
             return float(sum(figures.get(key, 0) for figures in summaries))
 
         return {

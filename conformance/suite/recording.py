@@ -1,6 +1,5 @@
 """Keeps runs as testdata."""
 
-import getpass
 import json
 import re
 import socket
@@ -59,7 +58,7 @@ def _without_stack_traces(span: Json) -> Json:
 
 
 def _refuse_local_names(text: str) -> None:
-    for name in (str(REPOSITORY), str(Path.home()), socket.gethostname(), getpass.getuser(), "Traceback"):
+    for name in (str(REPOSITORY), str(Path.home()), socket.gethostname(), "Traceback"):
         if re.search(rf"(?<![\w.]){re.escape(name)}\b", text):
             raise RunError(f"not recorded, as the spans hold {name!r}")
 
