@@ -28,7 +28,7 @@ func TestAuditTotals(t *testing.T) {
 	check(t, "totals", report.Totals, genaiguard.Totals{
 		Spans: 7, GenAISpans: 7, RepeatedSpans: 2,
 		PlainSum: tokens(1300, 130), Counted: tokens(250, 25), Unattributed: tokens(800, 80),
-		Ambiguous: true, Low: tokens(250, 25), High: tokens(1050, 105),
+		Ambiguous: true, Low: tokens(250, 25), High: tokens(1150, 115),
 		ByModel: map[string]genaiguard.Usage{"large": tokens(200, 20), "small": tokens(50, 5)},
 		ByAgent: map[string]genaiguard.Usage{"planner": tokens(200, 20), "researcher": tokens(50, 5)},
 		ToolIDs: map[string]int{"joined": 1},
@@ -41,7 +41,7 @@ func TestAuditTotals(t *testing.T) {
 	if _, err := report.Traces[1].Total(); !errors.As(err, &bounds) {
 		t.Fatalf("the ambiguous trace gave %v", err)
 	}
-	check(t, "its bounds", *bounds, genaiguard.AmbiguousError{Low: tokens(100, 10), High: tokens(900, 90)})
+	check(t, "its bounds", *bounds, genaiguard.AmbiguousError{Low: tokens(100, 10), High: tokens(1000, 100)})
 
 	again := genaiguard.Audit(applied(slices.Concat(runningTotal, exact), report.Edits))
 	check(t, "bounds after the repair", []genaiguard.Usage{again.Low, again.High}, []genaiguard.Usage{report.Low, report.High})
@@ -148,7 +148,7 @@ func TestArrivingSpans(t *testing.T) {
 	}{
 		{"a late parent is repaired", []genaiguard.Span{call, step, root}, flagged{"a": "usage_double_counted"}},
 		{"a late child uses credit", []genaiguard.Span{root, step, call}, flagged{"c": "usage_double_counted"}},
-		{"a link that comes after both says so", []genaiguard.Span{root, call, step}, flagged{"step": "usage_ambiguous"}},
+		{"so does one whose link comes last", []genaiguard.Span{root, call, step}, flagged{"c": "usage_double_counted"}},
 	} {
 		t.Run(test.name, func(t *testing.T) { check(t, "flagged", flaggedIn(arrive(t, test.order, 1)), test.want) })
 	}
@@ -169,7 +169,7 @@ func TestArrivingSpans(t *testing.T) {
 
 	t.Run("a late call without usage may be a gap in a total that was stripped", func(t *testing.T) {
 		late := agent("a", tool("t", chat("sub").uses(900, 90)).uses(900, 90), chat("silent").during(1, 99)).uses(100, 10).during(0, 98)
-		want := flagged{"a": "usage_double_counted", "t": "usage_double_counted", "silent": "usage_ambiguous"}
+		want := flagged{"a": "usage_ambiguous", "t": "usage_double_counted", "silent": "usage_missing"}
 		check(t, "flagged", flaggedIn(arrive(t, slices.SortedFunc(slices.Values(late.spans()), func(a, b genaiguard.Span) int { return a.End.Compare(b.End) }), 1)), want)
 	})
 

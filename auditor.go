@@ -61,6 +61,9 @@ func (a *Auditor) ReadsAttribute(key string) bool {
 	return c.table.Reads(key) || strings.HasPrefix(key, c.prefix) || slices.Contains(c.metricKeys, attribute.Key(key))
 }
 
+// AggregatePrefix returns the prefix under which the guard puts what it moves.
+func (a *Auditor) AggregatePrefix() string { return a.config.prefix }
+
 // ReadsEvent reports whether the guard reads span events with this name.
 func (a *Auditor) ReadsEvent(name string) bool { return spanfacts.ReadsEvent(name) }
 

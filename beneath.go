@@ -7,7 +7,7 @@ const maxNesting = 128
 
 // walk adds up what is beneath one span.
 type walk struct {
-	*beneath
+	beneath
 	top *node
 	// carrier is top's span, or nil when pruned spans are summed for whoever may ask.
 	carrier  *span
@@ -20,10 +20,13 @@ type walk struct {
 // gather fills b, which must be empty, for the ended span at top. It leaves the
 // spans that keep counts, and have not left, in t.keepers.
 func (t *traceTree) gather(top *node, b *beneath) {
+	if t.keepers = t.keepers[:0]; top.IsLeaf() && top.Data.past == nil {
+		return
+	}
 	s := top.Data.span
-	w := walk{beneath: b, top: top, carrier: s, ownReach: ownReach(s.Role), keepers: t.keepers[:0]}
+	w := walk{top: top, carrier: s, ownReach: ownReach(s.Role), keepers: t.keepers}
 	w.addChildren(top, path{}, 0)
-	t.keepers = w.keepers
+	*b, t.keepers = w.beneath, w.keepers
 }
 
 // addChildren also takes how many open GenAI spans the path has.
@@ -74,7 +77,7 @@ func (w *walk) addSpan(n *node, p path) {
 	}
 	w.gap = w.gap || isOwn && (!p.behindCall && (s.silent || s.Invalid != nil && s.Role.IsCall()) || s.LastStepOnly && !s.Failed)
 	w.credited = w.credited || !p.behindCarrier && s.Earlier != nil && !s.Earlier.Credited.IsZero()
-	if !s.isCarrier() && s.twin == nil || s.twin != nil && s.twin.node == w.top {
+	if !s.isCarrier() && s.twin == nil || s.isTwinOf(w.top) {
 		return
 	}
 	w.height = max(w.height, int(s.height)+1)
@@ -157,11 +160,12 @@ func (w *walk) addPast(past *beneath, p path) {
 
 // addPruned adds to b what a span and its own past mean to the spans above it.
 func addPruned(b *beneath, n *node) {
-	w, p := walk{beneath: b, top: n.Parent, ownReach: nested}, path{}.to(n)
+	w, p := walk{beneath: *b, top: n.Parent, ownReach: nested}, path{}.to(n)
 	if n.Data.span != nil {
 		w.addSpan(n, p)
 	}
 	if n.Data.past != nil {
 		w.addPast(&n.Data.past.beneath, p.through(n))
 	}
+	*b = w.beneath
 }

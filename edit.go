@@ -93,7 +93,7 @@ func (e *change) fill(o *outcome, c *config) bool {
 	e.config, e.scope, e.costKey, e.flags = c, o.scope, cmp.Or(o.gainedCostKey, o.CostKey), o.reportedRules(c)
 	e.summary, e.total, e.hasTotal = o.summary, o.total, o.hasTotal
 	e.dropsSummary = o.Earlier != nil && (o.Earlier.HasTotal || o.Earlier.Accounting != "")
-	if e.flags.has(UsageAmbiguous) {
+	if e.flags.has(UsageAmbiguous) || e.flags != 0 && o.why == leftToOpenCalls {
 		e.excess = o.excess
 	}
 
@@ -125,7 +125,8 @@ func (e *change) fill(o *outcome, c *config) bool {
 		keepsDetails := !to.IsZero() && !o.broken.has(UsageAmbiguous) && !o.copyOfOthers
 		e.marksOwn = changed && (keepsDetails || o.FiguresInContent && !needsZeros)
 	} else {
-		e.marksOwn = repairs.has(UsageAmbiguous) || e.repairsCounts || e.from.Details.Less(to.Details) != details{}
+		looksUnderstated := changed && (to.Cache() > to.In || to.Reasoning > to.Out)
+		e.marksOwn = repairs.has(UsageAmbiguous) || e.repairsCounts || e.from.Details.Less(to.Details) != details{} || looksUnderstated
 	}
 	return changed || e.model != "" || e.writesStandardKeys || e.flags != 0 || e.summary != noSummary || e.hasTotal || e.dropsSummary
 }

@@ -87,6 +87,7 @@ type reply struct {
 	process    uint64
 	role       spanfacts.Role
 	sampled    bool
+	requests   int32
 	// absorbed is the scopes of the twins that it has had.
 	absorbed []string
 }

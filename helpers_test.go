@@ -60,6 +60,15 @@ func captureErrors(t *testing.T) func() []string {
 	}
 }
 
+type discard struct{}
+
+func (discard) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
+func (discard) OnEnd(sdktrace.ReadOnlySpan)                     {}
+func (discard) ForceFlush(context.Context) error                { return nil }
+func (discard) Shutdown(context.Context) error                  { return nil }
+
+func list(attrs ...attribute.KeyValue) []attribute.KeyValue { return attrs }
+
 func check[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
@@ -332,6 +341,12 @@ func (n *tree) with(attrs ...attribute.KeyValue) *tree {
 func (n *tree) set(key, value string) *tree { return n.with(attribute.String(key, value)) }
 
 func (n *tree) uses(in, out int64) *tree { return n.with(usage(in, out)...) }
+
+func (n *tree) cached(tokens int64) *tree { return n.with(attribute.Int64(cacheKey, tokens)) }
+
+func (n *tree) costs(cost float64) *tree { return n.with(attribute.Float64(costKey, cost)) }
+
+func (n *tree) model(name string) *tree { return n.set("gen_ai.request.model", name) }
 
 func (n *tree) response(id string) *tree { return n.set("gen_ai.response.id", id) }
 

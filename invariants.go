@@ -132,8 +132,8 @@ func judgeUsage(s *reported, b *beneath, accounting Accounting, final bool) verd
 	case all.Tokens.IsZero() && b.hasEcho && matches(s, b.nearest):
 		why = repeatsBeneath
 	case b.openCall && !gap && accounting != RootOnly && !repeats(s, b):
-		why = leftToOpenCalls
-	case all.Tokens.IsZero() && b.tooDeep && !b.everySpan.IsZero():
+		excess, why = usage.Tokens.Less(all.Tokens), leftToOpenCalls
+	case all.Tokens.IsZero() && b.tooDeep && (!s.Role.IsCall() || !b.everySpan.IsZero()):
 		why = nestedTooDeep
 	case all.Tokens.IsZero() && b.openCall && final:
 		keep, excess, why = usage, usage.Tokens, excessKept
@@ -142,21 +142,21 @@ func judgeUsage(s *reported, b *beneath, accounting Accounting, final bool) verd
 			why = repeatsDetails
 		}
 	case repeats(s, b):
-		keep, why = beyondRepeated(s, own, all), repeatsBeneath
+		keep, why = beyondRepeated(s, b), repeatsBeneath
 	case s.Role == spanfacts.Model && b.ownCalls == 1 && b.withSameID && (usage.In == own.In || usage.Out == own.Out):
 		keep, why = usage.Less(own), repeatsBeneath // two layers that count one reply differently
 	case s.Role == spanfacts.Model && accounting != RootOnly && isSeparateCall(s, own.Tokens, b):
 		keep = usage
 	case b.equalsOneCall, matches(s, b.endedFirst):
-		keep, why = beyondRepeated(s, own, all), repeatsBeneath
+		keep, why = beyondRepeated(s, b), repeatsBeneath
 	case accounting == RootOnly:
-		keep, excess, why = judgeExcess(s, all, all, true)
+		keep, excess, why = judgeExcess(s, b, all, true)
 	case own.Tokens.IsZero() && !b.hasReplies:
 		keep = usage
 	case own.Tokens.IsZero(), s.Role == spanfacts.Agent && !b.notBehindAgent && fallsShortOf(usage.Tokens, own.Tokens):
 		keep, excess, why = usage, usage.Tokens, noOwnCalls
 	default:
-		keep, excess, why = judgeExcess(s, own, all, gap || accounting == Remainder)
+		keep, excess, why = judgeExcess(s, b, own, gap || accounting == Remainder)
 	}
 	if b.tooDeep && !s.settledEarlier() {
 		why = nestedTooDeep
@@ -170,7 +170,9 @@ func repeats(s *reported, b *beneath) bool {
 	own, ownAsWritten := b.within(ownReach(s.Role))
 	all, allAsWritten := b.within(delegated)
 	uncached := own.Tokens.Less(tokens{In: own.Cache()})
-	for _, sum := range [...]tokens{own.Tokens, all.Tokens, ownAsWritten, allAsWritten, uncached, b.everySpan, b.nearest, b.distinct} {
+	for _, sum := range [...]tokens{
+		own.Tokens, ownAsWritten, all.Tokens, allAsWritten, b.counted[direct].Tokens, b.asWritten[direct], uncached, b.everySpan, b.nearest, b.distinct,
+	} {
 		if matches(s, sum) {
 			return !all.Tokens.IsZero()
 		}
@@ -186,10 +188,10 @@ func matches(s *reported, sum tokens) bool {
 
 // beyondRepeated returns what a repeat has that the spans which it repeats have
 // not: each detail by itself, and the tokens that only it knows to be left out.
-func beyondRepeated(s *reported, own, all figures) (keep figures) {
-	repeated := all
-	if s.Written.Sum() <= own.Sum() {
-		repeated = own
+func beyondRepeated(s *reported, b *beneath) (keep figures) {
+	var repeated figures
+	for r := direct; r < reachCount && repeated.Sum() < s.Written.Sum(); r++ {
+		repeated = repeated.Plus(b.counted[r])
 	}
 	keep.Details = s.whole.Details.Less(repeated.Details)
 	if s.whole.Tokens != s.Written.Tokens {
@@ -217,7 +219,8 @@ func fallsShortOf(usage, calls tokens) bool {
 // judgeExcess handles a carrier whose counts match nothing beneath it. Its excess
 // is real where a call is known to be missing. Otherwise it is taken for a running
 // total, an unbilled retry, a local estimate or a sum of sums.
-func judgeExcess(s *reported, own, all figures, gap bool) (keep figures, excess tokens, why *reason) {
+func judgeExcess(s *reported, b *beneath, own figures, gap bool) (keep figures, excess tokens, why *reason) {
+	all, _ := b.within(delegated)
 	usage, explained := s.whole, all
 	if gap {
 		explained = own
@@ -233,7 +236,7 @@ func judgeExcess(s *reported, own, all figures, gap bool) (keep figures, excess 
 	case excess.IsZero() && fallsShortOf(usage.Tokens, own.Tokens):
 		return figures{Details: unreportedIn(all, usage)}, excess, lessThanCalls
 	case excess.IsZero():
-		return figures{Details: beyondRepeated(s, own, all).Details}, excess, coveredBeneath
+		return figures{Details: beyondRepeated(s, b).Details}, excess, coveredBeneath
 	case gap, innerLayerMissedPart, outputCutShort:
 		return usage.Less(explained), excess, excessKept
 	default:
@@ -305,7 +308,7 @@ func areTwins(earlier, later *reply) bool {
 	case later.Out == 0:
 		return false
 	case a.scope == b.scope: // a session that is exported again
-		return a.model == b.model && a.model != "" && later.start.nanos < later.end.nanos &&
+		return a.model == b.model && a.model != "" && earlier.requests == later.requests && later.start.nanos < later.end.nanos &&
 			earlier.start.nanos == later.start.nanos && earlier.end.nanos == later.end.nanos
 	default: // with no root span, each layer starts a trace of its own
 		sameID := later.responseID != 0 && earlier.responseID == later.responseID
@@ -326,7 +329,8 @@ func coversSilentTwin(earlier, later *reply) bool {
 func mayBeLayers(earlier, later *reply) bool {
 	a, b := earlier.labels.Value(), later.labels.Value()
 	return a.scope != b.scope && (earlier.role == spanfacts.Embedding) == (later.role == spanfacts.Embedding) &&
-		overlap(earlier.start, earlier.end, later.start, later.end) && !slices.Contains(earlier.absorbed, b.scope) &&
+		overlap(earlier.start, earlier.end, later.start, later.end) &&
+		!slices.Contains(earlier.absorbed, b.scope) && !slices.Contains(later.absorbed, a.scope) &&
 		(isSameModel(a.model, b.model) || a.responseModel != "" && isSameModel(a.responseModel, b.model) ||
 			b.responseModel != "" && isSameModel(a.model, b.responseModel))
 }

@@ -7,6 +7,9 @@ import "github.com/genaiguard/genaiguard/internal/spanfacts"
 
 // noteEnded puts an ended span on its node.
 func (t *traceTree) noteEnded(n *node, s *span, anyMissing bool) {
+	if t.hasGenAI = true; t.lists == nil {
+		t.lists = new(lists)
+	}
 	n.Data.span, n.Data.role = s, s.Role
 	t.noteForTools(n)
 	if anyMissing && !s.whole.Tokens.IsZero() && missingAbove(n) != nil {
@@ -71,9 +74,10 @@ func (t *traceTree) uphold(n *node, v *verdict, b *beneath) {
 		t.makeUpForAncestors(n)
 	}
 	if !s.keep.Tokens.IsZero() && !s.settledEarlier() {
-		if s.note(s.lost); t.mayJoinOthers(n) {
-			s.note(missingParent)
-		}
+		s.note(s.lost)
+	}
+	if (!s.keep.Tokens.IsZero() || s.twin != nil) && !s.settledEarlier() && t.mayJoinOthers(n) {
+		s.note(missingParent)
 	}
 	if s.silent {
 		t.silent = append(t.silent, n)

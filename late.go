@@ -1,29 +1,16 @@
 package genaiguard
 
-import (
-	"iter"
-
-	"github.com/genaiguard/genaiguard/internal/spanfacts"
-)
+import "github.com/genaiguard/genaiguard/internal/spanfacts"
 
 // maxLateSpans is how often a span that has left is judged again.
 const maxLateSpans = 1024
 
-// judgedAbove yields the ancestors that were judged before n, and that n could
-// have given another verdict.
-func judgedAbove(n *node) iter.Seq[*node] {
-	return func(yield func(*node) bool) {
-		s := n.Data.span
-		for above, p := range ancestors(n) {
-			a := above.Data.span
-			if a == nil || !a.judged || !a.isCarrier() || a.sampled != s.sampled || !s.isPartOf(a, p) || s.twin != nil && s.twin.node == above {
-				continue
-			}
-			if (!a.standsFor.IsZero() || a.deferred || s.silent) && !yield(above) {
-				return
-			}
-		}
-	}
+// wentBefore reports whether an ancestor, at the start of a path to s, was judged
+// before s and could have had another verdict with it.
+func wentBefore(above *node, p path, s *span) bool {
+	a := above.Data.span
+	return a != nil && a.judged && a.isCarrier() && a.duplicateOf == 0 && (!a.standsFor.IsZero() || a.deferred || s.silent) &&
+		a.sampled == s.sampled && s.isPartOf(a, p) && !s.isTwinOf(above)
 }
 
 // makeUpForAncestors settles a span against the ancestors that have gone before it.
@@ -31,7 +18,10 @@ func judgedAbove(n *node) iter.Seq[*node] {
 // what the ancestor should not have kept, or takes on what it should have.
 func (t *traceTree) makeUpForAncestors(n *node) {
 	s := n.Data.span
-	for above := range judgedAbove(n) {
+	for above, p := range ancestors(n) {
+		if !wentBefore(above, p, s) {
+			continue
+		}
 		a := above.Data.span
 		if a.lateSpans++; a.lateSpans > maxLateSpans {
 			useCredit(s, a, a.standsFor)
@@ -49,7 +39,7 @@ func (t *traceTree) makeUpForAncestors(n *node) {
 		if a.deferred || s.silent {
 			inherit(s, a, gained)
 		}
-		inDoubtNow := now.why != nil && now.why.rule == UsageAmbiguous || a.standsFor.Tokens != now.keep.Tokens
+		inDoubtNow := now.why != nil && now.why.rule == UsageAmbiguous || a.standsFor.Tokens != now.keep.Tokens || !a.standsFor.Less(now.keep).IsZero()
 		if inDoubtNow && !a.inDoubt() && !s.broken.has(UsageAmbiguous) {
 			s.excess, s.witness = now.excess, a.spanRef
 			s.note(ancestorLeft)
@@ -111,10 +101,12 @@ func (t *traceTree) mayJoinOthers(n *node) bool {
 		return true
 	}
 	s, cut := n.Data.span, missingAbove(n)
-	mayBeAbove := func(above, below, belowCut *node) bool { return above != below && !above.IsBeneath(belowCut) }
+	mayBeAbove := func(above, below, belowCut *node) bool {
+		return above != below && !above.Data.span.isTwinOf(below) && !below.Data.span.isTwinOf(above) && !above.IsBeneath(belowCut)
+	}
 	for _, stray := range t.strays {
 		other := stray.Data.span
-		if (!other.judged || !other.standsFor.Tokens.IsZero()) && other.sampled == s.sampled &&
+		if (!other.judged || !other.standsFor.Tokens.IsZero() || other.twin != nil) && other.sampled == s.sampled &&
 			mayRepeat(&s.reported, &other.reported) && mayBeAbove(n, stray, missingAbove(stray)) {
 			return true
 		}

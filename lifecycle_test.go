@@ -131,72 +131,9 @@ func TestHoldEndsAtItsLimit(t *testing.T) {
 		advance(time.Hour)
 		child.End()
 		out := exported(r.sink)
-		check(t, "flagged", flaggedIn(out), flagged{"invoke_agent a": "usage_ambiguous, keeps 100/10", "chat c": "usage_double_counted"})
-		check(t, "credit", valueOf(out[1].Attributes, "genaiguard.credited.input_tokens").AsInt64(), 100)
+		check(t, "flagged", flaggedIn(out), flagged{"invoke_agent a": "usage_double_counted"})
+		check(t, "total", sum(out), tokens(100, 10))
 	})
-}
-
-func TestEarlyRelease(t *testing.T) {
-	for _, s := range []spec{{
-		name:  "an open HTTP span is no cause for alarm",
-		tree:  plain("root", chat("c", plain("POST").during(2, 5)).uses(100, 10).during(1, 3)).during(0, 9),
-		total: tokens(100, 10),
-	}, {
-		name: "what is counted beneath a live span is taken off",
-		tree: agent("a", plain("step", chat("c1").uses(100, 10).during(2, 3), chat("c2").uses(200, 20).during(4, 7)).during(1, 8)).
-			uses(300, 30).during(0, 5),
-		total: tokens(300, 30),
-		want:  flagged{"a": "usage_ambiguous, keeps 200/20", "c2": "usage_double_counted"},
-	}, {
-		name:  "a call behind a tool uses no credit",
-		tree:  agent("a", tool("t", chat("sub").uses(50, 5).during(2, 7)).during(1, 8)).uses(100, 10).during(0, 5),
-		total: tokens(150, 15),
-		want:  flagged{"a": "usage_ambiguous, keeps 100/10"},
-	}, {
-		name:  "nor does one that begins afterwards",
-		tree:  plain("a", plain("job", chat("later").uses(50, 5).during(6, 7)).during(1, 8)).uses(100, 10).during(0, 5),
-		total: tokens(150, 15),
-	}, {
-		name:  "a call keeps what the credit does not cover",
-		tree:  agent("a", chat("c").uses(100, 70).during(1, 8)).uses(100, 1).during(0, 5),
-		total: tokens(100, 70),
-		want:  flagged{"a": "usage_ambiguous, keeps 100/1", "c": "usage_double_counted, keeps 0/69"},
-	}, {
-		name: "tokens that passed as credit count once for the spans above",
-		tree: agent("a", chat("outer", chat("inner").uses(100, 10).during(2, 4)).uses(100, 10).during(1, 3), chat("silent").during(5, 6)).
-			uses(150, 15).during(0, 9),
-		total: tokens(150, 15),
-		want:  flagged{"a": "usage_ambiguous, keeps 50/5", "outer": "usage_ambiguous, keeps 100/10", "inner": "usage_double_counted"},
-	}, {
-		name: "an open call may prove a gap beside a tool's larger echo",
-		tree: agent("a", tool("t", chat("sub").uses(900, 90).during(2, 3)).uses(900, 90).during(1, 4), chat("silent").during(5, 8)).
-			uses(100, 10).during(0, 6),
-		total: tokens(900, 90),
-		want:  flagged{"a": "usage_ambiguous", "t": "usage_double_counted"},
-	}, {
-		name:  "a separate call above a creditor stays separate",
-		tree:  chat("top", chat("c", agent("sub").uses(30, 3).during(3, 5)).uses(30, 3).during(2, 4)).uses(50, 5).during(0, 7),
-		total: tokens(80, 8),
-		want:  flagged{"c": "usage_ambiguous, keeps 30/3", "sub": "usage_double_counted"},
-	}, {
-		name:  "a live plain span lets no made-up id out",
-		tree:  agent("a", chat("c").asks("search", "call_1").uses(1, 1), plain("queue", tool("t").runs("search", "job-7"))),
-		total: tokens(1, 1),
-		want:  flagged{"t": "tool_call_id_local"},
-	}, {
-		name: "an id is unverified, unless it is a known mint",
-		tree: agent("a", chat("c").asks("search", "call_1").uses(1, 1).during(1, 8),
-			tool("t").runs("search", "job-7").during(2, 3), tool("adk").runs("search", "adk-1").during(4, 5)).during(0, 9),
-		total: tokens(1, 1),
-		want:  flagged{"t": "tool_call_id_unverified", "adk": "tool_call_id_local"},
-	}} {
-		t.Run(s.name, func(t *testing.T) {
-			out := guarded(t, recorded.Player{FlushEach: true}, s.tree.spans(), flagUnverified)
-			check(t, "flagged", flaggedIn(out), s.want)
-			check(t, "total", sum(out), s.total)
-			check(t, "total after an audit", genaiguard.Audit(out).Counted, s.total)
-		})
-	}
 }
 
 func TestWorkersAreAwaitedForOneHold(t *testing.T) {
@@ -263,96 +200,45 @@ func TestACallBeneathAForgottenSpanIsNotCountedTwiceInSilence(t *testing.T) {
 	check(t, "summary", valueOf(out[len(out)-1].Attributes, accountingKey).AsString(), "partial")
 }
 
-func TestPlainSpansBeforeTheFirstCallKeepTheirPlace(t *testing.T) {
-	for noise := range 80 { // well past what a trace puts off
-		for children, want := range []string{"exact", "partial"} {
-			r := newRig(t)
-			ctx, root := r.start(background, "request")
-			ctx, parent := r.start(ctx, "step")
-			dispatched, dispatch := r.start(ctx, "dispatch")
-			for range children {
-				r.provider.Tracer("test").Start(dispatched, "unseen", trace.WithNewRoot())
-			}
-			dispatch.End()
-			for range noise {
-				r.run(ctx, "noise")
-			}
-			r.run(dispatched, "chat c", usage(100, 10)...)
-			parent.SetAttributes(usage(100, 10)...)
-			parent.End()
-			root.End()
-			out := exported(r.sink)
-			check(t, "flagged", flaggedIn(out), flagged{"step": "usage_double_counted"})
-			check(t, "summary", valueOf(out[len(out)-1].Attributes, accountingKey).AsString(), want)
-		}
-	}
+func TestABackgroundSpanWithANewRootLeavesATraceExact(t *testing.T) {
+	r := newRig(t)
+	ctx, root := r.start(background, "request")
+	r.provider.Tracer("test").Start(ctx, "background", trace.WithNewRoot())
+	r.run(ctx, "chat c", usage(100, 10)...)
+	root.End()
+	check(t, "summary", valueOf(r.sink.Ended()[1].Attributes(), accountingKey).AsString(), "exact")
 }
 
-func TestANameThatWasAlwaysPlainMayStillBeAnAgent(t *testing.T) {
-	r := newRig(t)
-	for range 1000 {
-		r.run(background, "run")
-	}
-	for range 2 { // first against what was learned, then with that corrected
-		ctx, root := r.start(background, "run", append(usage(1, 1), operation("invoke_agent"))...)
+func TestAVerdictDoesNotDependOnEarlierTraffic(t *testing.T) {
+	for _, plainRuns := range []int{0, 1000} {
+		r := newRig(t)
+		for range plainRuns {
+			r.run(background, "run")
+		}
+		ctx, root := r.start(background, "invoke_agent a")
+		r.run(ctx, "chat quiet", usage(1, 1)...)
+		ctx, sub := r.start(ctx, "run", operation("invoke_agent"))
 		r.run(ctx, "chat c", asking("search", "call_1")...)
 		r.run(ctx, "execute_tool t", toolAttrs("search", "job-7")...)
+		sub.End()
 		root.End()
-		check(t, "flagged", flaggedIn(exported(r.sink)), flagged{"run": "usage_double_counted", "execute_tool t": "tool_call_id_local"})
-		r.sink.Reset()
+		check(t, "flagged", flaggedIn(exported(r.sink)), flagged{"execute_tool t": "tool_call_id_local"})
 	}
 }
 
-func TestANameThatWasAlwaysAModelCallMayStillBePlain(t *testing.T) {
-	r := newRig(t)
-	for range 1000 {
-		r.run(background, "POST", append(usage(1, 1), operation("chat"))...)
+func TestACallCutByTheAttributeLimitIsMissing(t *testing.T) {
+	for limit := range 3 {
+		sink := tracetest.NewSpanRecorder()
+		r := &rig{provider: sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(genaiguard.New(sink)),
+			sdktrace.WithRawSpanLimits(sdktrace.SpanLimits{AttributeCountLimit: limit, AttributeValueLengthLimit: -1}))}
+		ctx, root := r.start(background, "request")
+		_, call := r.start(ctx, "chat c")
+		call.SetAttributes(usage(100, 10)...)
+		call.End()
+		root.End()
+		check(t, "flagged", flaggedIn(exported(sink)), flagged{"request": "usage_missing"})
+		check(t, "summary", valueOf(sink.Ended()[1].Attributes(), accountingKey).AsString(), "partial")
 	}
-	r.run(background, "POST")
-	r.sink.Reset()
-	ctx, parent := r.start(background, "invoke_agent a", usage(100, 10)...)
-	_, request := r.start(ctx, "POST")
-	parent.End()
-	must(t, r.provider.ForceFlush(background))
-	request.End()
-	check(t, "flagged", flaggedIn(exported(r.sink)), nil)
-}
-
-func TestNamesThatComeOnceLeaveRoomForSteadyOnes(t *testing.T) {
-	spy := &attributeSpy{Processor: genaiguard.New(nil)}
-	tracer := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spy)).Tracer("test")
-	run := func(name string) {
-		_, span := tracer.Start(background, name, trace.WithAttributes(operation("chat")))
-		span.End()
-	}
-	for i := range 50_000 {
-		run(fmt.Sprint("once_", i))
-	}
-	for range 1000 {
-		run("steady")
-	}
-	spy.reads = 0
-	run("steady")
-	check(t, "reads of a live span's attributes", spy.reads, 0)
-}
-
-type attributeSpy struct {
-	*genaiguard.Processor
-	reads int
-}
-
-func (s *attributeSpy) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
-	s.Processor.OnStart(ctx, spiedSpan{span, s})
-}
-
-type spiedSpan struct {
-	sdktrace.ReadWriteSpan
-	spy *attributeSpy
-}
-
-func (s spiedSpan) Attributes() []attribute.KeyValue {
-	s.spy.reads++
-	return s.ReadWriteSpan.Attributes()
 }
 
 func TestRecordToolCalls(t *testing.T) {

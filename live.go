@@ -58,10 +58,18 @@ func freeSpan(s *span) {
 	spanPool.Put(s)
 }
 
-func (t *liveTrace) Size() (open, ended int) { return len(t.Open()), t.Allocated() - len(t.Open()) }
+// Size counts the lists of a trace that has given up waiting as a few spans, as its
+// open spans have likely leaked.
+func (t *liveTrace) Size() (open, ended int) {
+	const listsWeight = 8
+	if open, ended = len(t.Open()), t.Allocated()-len(t.Open()); t.leftEarly {
+		ended += listsWeight
+	}
+	return open, ended
+}
 
 // Lingers keeps a finished trace for a worker that may still run a requested tool.
-func (t *liveTrace) Lingers() bool { return t.hasUnansweredRequest() }
+func (t *liveTrace) Lingers() bool { return t.hasGenAI && t.hasUnansweredRequest() }
 
 func (t *liveTrace) Shrink() { t.pruneTo(0) }
 
@@ -119,12 +127,14 @@ func (t *liveTrace) startForgotten(ended sdktrace.ReadOnlySpan, s *span) *node {
 }
 
 // needsVerdict reports whether a span that has nothing of GenAI must be judged all
-// the same: a root for its summary, or a span that was taken for a call.
+// the same: a root for its summary, a span that was taken for a call, or one that
+// outlives its root above a silent call.
 func (t *liveTrace) needsVerdict(n *node) bool {
 	if n.Data.root && !t.hasGenAI {
 		return slices.ContainsFunc(t.Open(), func(open *node) bool { return open.Data.role.IsCall() })
 	}
-	return n.Data.root || n.Data.role == spanfacts.Model && (t.leftEarly || n.Data.promised != nil)
+	outlivesRoot := t.hasGenAI && len(t.silent) > 0 && (t.soleRoot == nil || t.soleRoot.Ended())
+	return n.Data.root || outlivesRoot || n.Data.role == spanfacts.Model && (t.leftEarly || n.Data.promised != nil)
 }
 
 // end notes an ended span, whose s is nil if it needs no verdict. Those that are
@@ -136,7 +146,7 @@ func (t *liveTrace) end(n *node, s *span, sdk sdktrace.ReadOnlySpan) {
 		t.noteUnseenChildren(n, sdk)
 	}
 	if s != nil {
-		s.start.tick, s.end.tick, t.hasGenAI = n.Data.began, t.tick, true
+		s.start.tick, s.end.tick = n.Data.began, t.tick
 		if s.start.before(t.creditUntil) {
 			s.lost = forgottenTrace
 		}

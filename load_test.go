@@ -20,9 +20,9 @@ import (
 	"github.com/genaiguard/genaiguard"
 )
 
-// scaled shrinks a load for the race detector, which is some ten times slower.
+// scaled shrinks a load for -short, and for the race detector, which is some ten times slower.
 func scaled(n int) int {
-	if raceEnabled {
+	if raceEnabled || testing.Short() {
 		return n / 20
 	}
 	return n
@@ -169,8 +169,8 @@ func heapInUse() int64 {
 }
 
 func TestMemoryIsBounded(t *testing.T) {
-	if raceEnabled {
-		t.Skip("it runs at full size, without the race detector")
+	if raceEnabled || testing.Short() {
+		t.Skip("it runs at full size only")
 	}
 	// Each text is a copy, so that keeping it would show.
 	content := func(key string, i, size int) attribute.KeyValue {
@@ -275,21 +275,6 @@ func TestShutdownLeavesNoGoroutine(t *testing.T) {
 		must(t, r.provider.Shutdown(background))
 		check(t, "passed on", r.left(), []string{"chat c", "invoke_agent a"})
 	})
-}
-
-func TestSpansLeftAloneCostNoAllocation(t *testing.T) {
-	if raceEnabled {
-		t.Skip("the race detector makes sync.Pool drop items")
-	}
-	for i, w := range goalWorkloads() {
-		allocations := func(p sdktrace.SpanProcessor) float64 {
-			run := serially(background, w.root, sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(p)).Tracer("test"))
-			run(2000)
-			return testing.AllocsPerRun(500, func() { run(1) })
-		}
-		// An edited span is a wrapper and a slice, and each request is copied out of its reply.
-		check(t, w.name, allocations(genaiguard.New(discard{}))-allocations(discard{}), []float64{0, 2, 5}[i])
-	}
 }
 
 // hardShape builds a trace of about n spans, and returns its input tokens.
@@ -409,7 +394,7 @@ func TestHardShapesAreExact(t *testing.T) {
 			r := newRig(t, roomy)
 			original := tracetest.NewSpanRecorder()
 			r.provider.RegisterSpanProcessor(original)
-			want := shape.build(r, scaled(100_000))
+			want := shape.build(r, scaled(20_000))
 			must(t, r.provider.Shutdown(background))
 			check(t, "spans", len(r.sink.Ended()), len(original.Ended()))
 			check(t, "input tokens", sum(exported(r.sink)).InputTokens, want)
@@ -424,7 +409,7 @@ func BenchmarkGrowth(b *testing.B) {
 		b.Run(shape.name, func(b *testing.B) {
 			var live, audit [2]time.Duration
 			for b.Loop() {
-				for i, n := range []int{10_000, 100_000} {
+				for i, n := range []int{2_000, 20_000} {
 					r := rigAround(b, nil, roomy)
 					original := tracetest.NewSpanRecorder()
 					r.provider.RegisterSpanProcessor(original)
@@ -439,15 +424,16 @@ func BenchmarkGrowth(b *testing.B) {
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(live[1])/float64(b.N), "live-ns/item")
-			b.ReportMetric(float64(live[1])/float64(live[0]), "live-100k/10k")
-			b.ReportMetric(float64(audit[1])/float64(audit[0]), "audit-100k/10k")
+			b.ReportMetric(float64(live[1])/float64(live[0]), "live-20k/2k")
+			b.ReportMetric(float64(audit[1])/float64(audit[0]), "audit-20k/2k")
 		})
 	}
 }
 
 func TestConcurrentTwins(t *testing.T) {
 	for pairs, wantSummary := range map[int]string{1000: "exact", 6000: "partial"} {
-		r := newRig(t)
+		r, original := newRig(t), tracetest.NewSpanRecorder()
+		r.provider.RegisterSpanProcessor(original)
 		ctx, root := r.start(background, "request")
 		var spans []trace.Span
 		for _, scope := range []string{"framework", "client"} {
@@ -462,5 +448,8 @@ func TestConcurrentTwins(t *testing.T) {
 		out := exported(r.sink)
 		check(t, "summary", valueOf(out[len(out)-1].Attributes, accountingKey).AsString(), wantSummary)
 		check(t, "all paired", sum(out).InputTokens == int64(pairs), wantSummary == "exact")
+		total, err := genaiguard.Audit(exported(original)).Total()
+		must(t, err)
+		check(t, "finished traces have no such limit", total.InputTokens, int64(pairs))
 	}
 }

@@ -39,12 +39,18 @@ type spec struct {
 	opts  []genaiguard.Option
 	total genaiguard.Usage
 	want  flagged
+	// cached and cost are what a plain sum must give afterwards.
+	cached int64
+	cost   float64
 }
+
+const longID = "resp_0123456789abcdefghij"
 
 func runSpecs(t *testing.T, specs []spec, shared ...genaiguard.Option) {
 	for _, s := range specs {
 		t.Run(s.name, func(t *testing.T) {
 			spans, opts := s.tree.spans(), slices.Concat(shared, s.opts)
+			want := spending{s.total.InputTokens, s.total.OutputTokens, s.cached, s.cost}
 			live := guarded(t, recorded.Player{}, spans, opts...)
 			for how, out := range map[string][]genaiguard.Span{
 				"live":                  live,
@@ -53,9 +59,9 @@ func runSpecs(t *testing.T, specs []spec, shared ...genaiguard.Option) {
 			} {
 				check(t, how+": spans", sortedIDs(out), sortedIDs(spans))
 				check(t, how+": flagged", flaggedIn(out), s.want)
-				check(t, how+": total", sum(out), s.total)
+				check(t, how+": figures", spendingOn(out), want)
 			}
-			check(t, "total after a second guard", sum(guarded(t, recorded.Player{}, live, opts...)), s.total)
+			check(t, "figures after a second guard", spendingOn(guarded(t, recorded.Player{}, live, opts...)), want)
 		})
 	}
 }
@@ -125,12 +131,12 @@ func TestUsageByEvidence(t *testing.T) {
 		name:  "a gap may hide beside a tool that keeps more",
 		tree:  agent("a", chat("silent"), tool("t").uses(900, 90)).uses(100, 10),
 		total: tokens(900, 90),
-		want:  flagged{"a": "usage_ambiguous"},
+		want:  flagged{"a": "usage_ambiguous usage_missing"},
 	}, {
 		name:  "a gap may hide behind a tool's larger echo of a sub-agent",
 		tree:  agent("a", chat("stream"), tool("t", chat("sub").uses(900, 90)).uses(900, 90)).uses(100, 10),
 		total: tokens(900, 90),
-		want:  flagged{"a": "usage_ambiguous", "t": "usage_double_counted"},
+		want:  flagged{"a": "usage_ambiguous usage_missing", "t": "usage_double_counted"},
 	}, {
 		name:  "an excess without a gap is a running total",
 		tree:  agent("a", chat("c").uses(100, 10)).uses(900, 90),
@@ -196,6 +202,174 @@ func TestUsageByEvidence(t *testing.T) {
 	}})
 }
 
+func TestNesting(t *testing.T) {
+	runSpecs(t, []spec{{
+		name:  "beneath a model call, all that is behind an agent is delegated",
+		tree:  chat("c", agent("next", chat("c2").uses(200, 20))).uses(100, 10),
+		total: tokens(300, 30),
+	}, {
+		name:  "a call above larger calls of its own scope has had its context reused",
+		tree:  chat("first", chat("second").uses(200, 20)).uses(100, 10),
+		total: tokens(300, 30),
+	}, {
+		name:  "above those of another scope it is in doubt",
+		tree:  chat("first", chat("second").uses(200, 20).scope("client")).uses(100, 10),
+		total: tokens(200, 20),
+		want:  flagged{"first": "usage_ambiguous"},
+	}, {
+		name:  "a total of the calls that had ended is a repeat",
+		tree:  agent("a", chat("c1").uses(100, 10).during(1, 2), chat("c2").uses(50, 5).during(2, 3), chat("c3").uses(900, 90).during(4, 9)).uses(150, 15).during(0, 5),
+		total: tokens(1050, 105),
+		want:  flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "a total may leave out a tool's own usage",
+		tree:  agent("a", chat("c1").uses(100, 10), chat("c2").uses(200, 20), tool("t").uses(900, 90)).uses(300, 30),
+		total: tokens(1200, 120),
+		want:  flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "a little less than its calls is a rough total",
+		tree:  agent("a", chat("c").uses(100, 20)).uses(95, 19),
+		total: tokens(100, 20),
+		want:  flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "much less is in doubt",
+		tree:  agent("a", plain("memory", chat("c").uses(2000, 300))).uses(800, 50),
+		total: tokens(2000, 300),
+		want:  flagged{"a": "usage_ambiguous"},
+	}, {
+		name:  "and is kept by an agent whose calls are all behind another",
+		tree:  agent("a", agent("next", chat("c").uses(2000, 300))).uses(800, 50),
+		total: tokens(2800, 350),
+		want:  flagged{"a": "usage_ambiguous, keeps 800/50"},
+	}, {
+		name:  "a span that is no call takes nothing from the call above it",
+		tree:  chat("chat m", plain("server").uses(100, 10)).uses(100, 10),
+		total: tokens(100, 10),
+		want:  flagged{"server": "usage_double_counted"},
+	}, {
+		name:  "nor does a tool with usage of its own",
+		tree:  chat("chat m", tool("t").uses(30, 3)).uses(100, 10),
+		total: tokens(130, 13),
+	}, {
+		name: "only the calls beneath a call say whether it is separate",
+		tree: plain("root", chat("twin").uses(300, 30).response(longID).scope("client").during(1, 5),
+			chat("c", chat("nested").uses(100, 10).response("other").during(2, 3)).uses(300, 30).response(longID).during(1, 6)).during(0, 9),
+		total: tokens(400, 40),
+		want:  flagged{"c": "usage_duplicate_call"},
+	}, {
+		name:  "a request that only counts tokens is not billed",
+		tree:  plain("root", plain("count").with(operation("count_tokens")).uses(100, 0), chat("c").uses(100, 10)),
+		total: tokens(100, 10),
+		want:  flagged{"count": "usage_double_counted"},
+	}})
+}
+
+func TestEachFigureByItself(t *testing.T) {
+	call := func(name string) *tree { return chat(name).uses(100, 10) }
+	runSpecs(t, []spec{{
+		name:  "an agent keeps the cached tokens that its calls do not report",
+		tree:  agent("a", call("c1").cached(30), call("c2")).uses(200, 20).cached(70),
+		total: tokens(200, 20), cached: 70,
+		want: flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "and the cost of the calls that are not priced",
+		tree:  agent("a", call("c1").costs(1), call("c2")).uses(200, 20).costs(3),
+		total: tokens(200, 20), cost: 3,
+		want: flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "whatever delegated work reports",
+		tree:  agent("a", call("c"), tool("t", chat("sub").uses(900, 90).cached(800))).uses(100, 10).cached(70),
+		total: tokens(1000, 100), cached: 870,
+		want: flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "a cost without tokens is a repeat too",
+		tree:  agent("a", call("c1").costs(1), call("c2").costs(2)).costs(3),
+		total: tokens(200, 20), cost: 3,
+		want: flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "a running total keeps no detail that its calls report",
+		tree:  agent("a", call("c").cached(30)).uses(900, 90).cached(500).costs(4),
+		total: tokens(100, 10), cached: 30, cost: 4,
+		want: flagged{"a": "usage_ambiguous"},
+	}, {
+		name:  "two layers of one reply may differ in their input",
+		tree:  chat("chat outer", call("chat inner").response("r")).uses(1300, 10).response("r").cached(1200),
+		total: tokens(1300, 10), cached: 1200,
+		want: flagged{"chat outer": "usage_double_counted"},
+	}, {
+		name:  "of twins, the one with more keeps all",
+		tree:  plain("root", call("chat a").scope("x").during(2, 5), call("chat b").cached(40).costs(2).scope("y").during(1, 6)).during(0, 9),
+		total: tokens(100, 10), cached: 40, cost: 2,
+		want: flagged{"chat a": "usage_duplicate_call"},
+	}, {
+		name:  "or gets what the other has",
+		tree:  plain("root", call("chat a").costs(2).scope("x").during(2, 5), call("chat b").cached(40).scope("y").during(1, 6)).during(0, 9),
+		total: tokens(100, 10), cached: 40, cost: 2,
+		want: flagged{"chat b": "usage_duplicate_call"},
+	}})
+}
+
+func TestUnderstatedCounts(t *testing.T) {
+	total := func(n int) attribute.KeyValue { return attribute.Int("gen_ai.usage.total_tokens", n) }
+	reasoning := func(n int) attribute.KeyValue { return attribute.Int(reasoningKey, n) }
+	whole := func(in, out int) flagged { return flagged{"c": fmt.Sprintf("usage_understated, keeps %d/%d", in, out)} }
+	runSpecs(t, []spec{
+		{name: "a cache above the input", tree: chat("c").uses(10, 5).cached(400), total: tokens(410, 5), cached: 400, want: whole(410, 5)},
+		{name: "a cache that the total shows apart", tree: chat("c").uses(100, 5).cached(40).with(total(145)), total: tokens(140, 5), cached: 40, want: whole(140, 5)},
+		{name: "a small cache proves nothing", tree: chat("c").uses(100, 5).cached(40).with(total(105)), total: tokens(100, 5), cached: 40},
+		{
+			name: "unless the emitter is known to leave it out", tree: chat("c").uses(100, 5).cached(40).scope("@traceloop/instrumentation-anthropic"),
+			total: tokens(140, 5), cached: 40, want: whole(140, 5),
+		},
+		{name: "reasoning above the output", tree: chat("c").uses(100, 5).with(reasoning(50)), total: tokens(100, 55), want: whole(100, 55)},
+		{name: "reasoning that the total shows apart", tree: chat("c").uses(100, 50).with(reasoning(5), total(155)), total: tokens(100, 55), want: whole(100, 55)},
+		{name: "a larger total on Gemini", tree: chat("c").uses(100, 5).model("gemini-2.5-pro").with(total(155)), total: tokens(100, 55), want: whole(100, 55)},
+		{
+			name: "any other larger total is not guessed at", tree: chat("c").uses(100, 5).model("m").with(total(155)),
+			total: tokens(100, 5), want: flagged{"c": "usage_ambiguous, keeps 100/5"},
+		},
+		{
+			name: "a total of counts as they were written is a repeat", total: tokens(510, 15), cached: 400,
+			tree: agent("a", chat("c").uses(10, 5).cached(400), chat("c2").uses(100, 10)).uses(110, 15),
+			want: flagged{"a": "usage_double_counted", "c": "usage_understated, keeps 410/5"},
+		},
+	})
+}
+
+func TestCallsWithoutUsage(t *testing.T) {
+	runSpecs(t, []spec{{
+		name:  "one among others is reported on the root",
+		tree:  plain("root", chat("c").uses(300, 10), chat("stream")),
+		total: tokens(300, 10),
+		want:  flagged{"root": "usage_missing"},
+	}, {
+		name:  "also beneath a total that leaves it out",
+		tree:  plain("root", agent("a", chat("c").uses(300, 10), chat("stream")).uses(300, 10)),
+		total: tokens(300, 10),
+		want:  flagged{"root": "usage_missing", "a": "usage_double_counted"},
+	}, {
+		name:  "not where an agent has its tokens",
+		tree:  plain("root", agent("a", chat("stream")).uses(300, 10)),
+		total: tokens(300, 10),
+	}, {
+		name:  "or a twin",
+		tree:  plain("root", chat("client").scope("x").during(2, 5), chat("framework").uses(300, 10).scope("y").during(1, 6)).during(0, 9),
+		total: tokens(300, 10),
+	}, {
+		name:  "or a later request for the same reply",
+		tree:  plain("root", chat("create").response(longID), plain("poll").with(operation("fetch_response")).uses(300, 10).response(longID)),
+		total: tokens(300, 10),
+	}, {
+		name: "a model's name alone makes no call",
+		tree: plain("root", plain("tts").model("voice"), plain("query").model("m"), plain("chat window")),
+	}})
+}
+
+func TestACallWithoutUsageIsFlaggedItselfIfItsRootHasLeft(t *testing.T) {
+	spans := plain("root", chat("stream").during(5, 6)).during(0, 2).spans()
+	check(t, "flagged", flaggedIn(guarded(t, recorded.Player{}, spans)), flagged{"stream": "usage_missing"})
+}
+
 func TestEndOrder(t *testing.T) {
 	runSpecs(t, []spec{{
 		name:  "a parent that ends before its child",
@@ -251,7 +425,7 @@ func TestTwins(t *testing.T) {
 	root := func(children ...*tree) *tree { return plain("root", children...).during(0, 99) }
 	runSpecs(t, []spec{{
 		name:  "the same response id",
-		tree:  root(call("first", "x", 2, 8).response("r"), call("second", "x", 1, 9).response("r")),
+		tree:  root(call("first", "x", 2, 8).response(longID), call("second", "x", 1, 9).response(longID)),
 		total: tokens(100, 10),
 		want:  flagged{"second": "usage_duplicate_call"},
 	}, {
@@ -271,6 +445,31 @@ func TestTwins(t *testing.T) {
 		name:  "or different models",
 		tree:  root(call("first", "x", 2, 8).set("gen_ai.request.model", "a"), call("second", "y", 1, 9).set("gen_ai.request.model", "b")),
 		total: tokens(200, 20),
+	}, {
+		name:  "or one scope and a short id, which may collide",
+		tree:  root(call("first", "x", 2, 8).response("chatcmpl-42"), call("second", "x", 1, 9).response("chatcmpl-42")),
+		total: tokens(200, 20),
+	}, {
+		name:  "a model's name may have a provider and a date",
+		tree:  root(call("first", "x", 2, 8).model("openai/gpt-5"), call("second", "y", 1, 9).model("gpt-5-2026-08-07")),
+		total: tokens(100, 10),
+		want:  flagged{"second": "usage_duplicate_call"},
+	}, {
+		name:  "a long id is one reply at any time",
+		tree:  root(call("first", "x", 1, 2).response(longID), call("second", "x", 50, 51).response(longID)),
+		total: tokens(100, 10),
+		want:  flagged{"second": "usage_duplicate_call"},
+	}, {
+		name: "also where only an outer layer has it",
+		tree: root(chat("outer", call("inner", "y", 1, 2)).uses(100, 10).response(longID).during(1, 3),
+			call("replay", "x", 50, 51).response(longID)),
+		total: tokens(100, 10),
+		want:  flagged{"outer": "usage_double_counted", "replay": "usage_duplicate_call"},
+	}, {
+		name:  "a step that hands a call's message on has not spent it again",
+		tree:  root(call("call", "x", 1, 2), plain("step").uses(100, 10).scope("x").during(3, 4)),
+		total: tokens(100, 10),
+		want:  flagged{"step": "usage_duplicate_call"},
 	}, {
 		name:  "or no overlap",
 		tree:  root(call("first", "x", 1, 2), call("second", "y", 3, 4)),
@@ -400,6 +599,30 @@ func TestToolCallIDs(t *testing.T) {
 		tree: agent("a", asked("search", "call_1"), tool("t1").runs("search", "call_1"), tool("t2").runs("search", "job-7")),
 		want: flagged{"t2": "tool_call_id_orphaned"}, total: one,
 	}, {
+		name: "a thought signature is no part of an id",
+		tree: agent("a", asked("search", "call_1"), tool("t").runs("search", "call_1__thought__QUJD")), total: one,
+	}, {
+		name: "an id that is the tool's name is local, even if the reply has it",
+		tree: agent("a", asked("search", "search"), tool("t").runs("search", "search")),
+		want: flagged{"t": "tool_call_id_local"}, total: one,
+	}, {
+		name: "a tool inside a call that lists no request is unverified",
+		tree: agent("a", chat("loop", tool("t").runs("search", "call_1")).uses(1, 1).asks()),
+		want: flagged{"t": "tool_call_id_unverified"}, total: one,
+	}, {
+		name: "of two scopes side by side, the later is a duplicate",
+		tree: agent("a", asked("search", "call_1").during(1, 2), tool("t1").runs("search", "call_1").scope("x").during(4, 5),
+			tool("t2").runs("search", "call_1").scope("y").during(3, 6)).during(0, 9),
+		want: flagged{"t2": "tool_call_id_duplicate"}, total: one,
+	}, {
+		name:  "a second attempt is not",
+		tree:  agent("a", asked("search", "call_1"), tool("t1").runs("search", "call_1").scope("x"), tool("t2").runs("search", "call_1").scope("y")),
+		total: one,
+	}, {
+		name: "a sub-agent is one whatever its name",
+		tree: agent("a", chat("quiet").uses(1, 1), agent("run", asked("search", "call_1"), tool("t").runs("search", "job-7"))),
+		want: flagged{"t": "tool_call_id_local"}, total: tokens(2, 2),
+	}, {
 		name: "a tool that was never asked for is orphaned",
 		tree: agent("a", asked("search", "call_1"), tool("t").runs("delete", "job-7")),
 		want: flagged{"t": "tool_call_id_orphaned"}, total: one,
@@ -435,9 +658,12 @@ func TestFormsOfToolRequests(t *testing.T) {
 		"OpenLLMetry":    call().set("gen_ai.completion.0.tool_calls.0.id", "call_1").set("gen_ai.completion.0.tool_calls.0.name", "search"),
 		"OpenInference": call().set("llm.output_messages.0.message.tool_calls.0.tool_call.id", "call_1").
 			set("llm.output_messages.0.message.tool_calls.0.tool_call.function.name", "search"),
-		"Vercel":  call().set("ai.response.toolCalls", `[{"toolCallId":"call_1","toolName":"search"}]`),
-		"Vertex":  call().set("gcp.vertex.agent.llm_response", `{"content":{"parts":[{"function_call":{"id":"call_1","name":"search"}}],"role":"model"}}`),
-		"OpenLIT": call().runs("fetch, search", "call_0, call_1"),
+		"Vercel":    call().set("ai.response.toolCalls", `[{"toolCallId":"call_1","toolName":"search"}]`),
+		"Vertex":    call().set("gcp.vertex.agent.llm_response", `{"content":{"parts":[{"function_call":{"id":"call_1","name":"search"}}],"role":"model"}}`),
+		"Sentry":    call().set("gen_ai.response.tool_calls", `[{"name":"search","args":{},"type":"tool_call","id":"call_1"}]`),
+		"Responses": call().set("gen_ai.response.tool_calls", `[{"id":"fc_9","call_id":"call_1","name":"search"}]`),
+		"LiveKit":   call().event("gen_ai.choice", attribute.StringSlice("tool_calls", []string{`{"function":{"name":"search"},"id":"call_1"}`})),
+		"OpenLIT":   call().runs("fetch, search", "call_0, call_1"),
 	}
 	var specs []spec
 	for name, form := range forms {
@@ -480,13 +706,13 @@ func TestWhatIsWritten(t *testing.T) {
 		opts []genaiguard.Option
 		want attrs
 	}{{
-		name: "the whole family moves, and cost stays where none is beneath",
+		name: "the whole family moves, but for the figures that no span beneath has",
 		tree: under(x(call()).uses(100, 10).with(attribute.Int("gen_ai.usage.cache_read.input_tokens", 40),
 			attribute.Int("llm.token_count.prompt", 100), attribute.Float64("gen_ai.usage.cost", 0.5)).
 			set("langsmith.usage_metadata", "{}").set("other", "kept")),
 		want: attrs{
 			"app.aggregate.usage.input_tokens": "100", "app.aggregate.usage.output_tokens": "10",
-			"app.aggregate.usage.cache_read.input_tokens": "40", "app.aggregate.usage.llm.token_count.prompt": "100",
+			cacheKey: "40", "genaiguard.usage.own": "true", "app.aggregate.usage.llm.token_count.prompt": "100",
 			"app.aggregate.usage.langsmith.usage_metadata": "{}",
 			"gen_ai.usage.cost":                            "0.5", "other": "kept", violationsKey: doubled,
 		},
@@ -520,7 +746,7 @@ func TestWhatIsWritten(t *testing.T) {
 			inputKey: "200", outputKey: "20", violationsKey: ambiguous, "genaiguard.usage.own": "true",
 			"app.aggregate.usage.input_tokens": "300", "app.aggregate.usage.output_tokens": "30",
 			"genaiguard.unattributed.input_tokens": "200", "genaiguard.unattributed.output_tokens": "20",
-			accountingKey: "ambiguous",
+			accountingKey: "ambiguous", "genaiguard.trace.input_tokens": "300", "genaiguard.trace.output_tokens": "30",
 		},
 	}, {
 		name: "the root of an exact trace has its total",
@@ -547,6 +773,7 @@ func TestWhatIsWritten(t *testing.T) {
 		want: attrs{
 			"app.aggregate.usage.total_tokens": "500", "gen_ai.usage.total_tokens": "390",
 			violationsKey: ambiguous, "genaiguard.usage.own": "true", accountingKey: "partial",
+			"genaiguard.trace.input_tokens": "100", "genaiguard.trace.output_tokens": "10",
 		},
 	}, {
 		name: "an invalid count is not overwritten, even if it is only flagged",
@@ -560,6 +787,40 @@ func TestWhatIsWritten(t *testing.T) {
 		name: "an invalid count moves, and a valid one stays",
 		tree: under(x().uses(-1, 10)),
 		want: attrs{"app.aggregate.usage.input_tokens": "-1", outputKey: "10", violationsKey: `["usage_invalid"]`},
+	}, {
+		name: "an outer layer keeps no zeros, which would hide the inner one from some backends",
+		tree: under(chat("x", call()).uses(100, 10)),
+		want: attrs{
+			"gen_ai.operation.name": "chat", violationsKey: doubled,
+			"app.aggregate.usage.input_tokens": "100", "app.aggregate.usage.output_tokens": "10",
+		},
+	}, {
+		name: "an inner layer gets the figures and the model that only the outer has",
+		tree: under(chat("outer", chat("x").uses(100, 10)).uses(100, 10).cached(40).model("m").with(attribute.Float64("operation.cost", 0.5))),
+		want: attrs{
+			"gen_ai.operation.name": "chat", inputKey: "100", outputKey: "10", cacheKey: "40", "operation.cost": "0.5", "gen_ai.request.model": "m",
+		},
+	}, {
+		name: "an understated count is made whole under every alias",
+		tree: under(x().uses(10, 5).cached(400).with(attribute.Int("llm.token_count.prompt", 10))),
+		want: attrs{
+			inputKey: "410", "llm.token_count.prompt": "410", outputKey: "5", cacheKey: "400",
+			"genaiguard.original.input_tokens": "10", violationsKey: `["usage_understated"]`,
+		},
+	}, {
+		name: "usage inside a reply stays there, and zeros overrule it",
+		tree: under(x(call()).set("genkit:metadata:subtype", "model").set("genkit:output", `{"usage":{"inputTokens":100,"outputTokens":10}}`)),
+		want: attrs{
+			"genkit:metadata:subtype": "model", "genkit:output": `{"usage":{"inputTokens":100,"outputTokens":10}}`,
+			inputKey: "0", outputKey: "0", violationsKey: doubled,
+		},
+	}, {
+		name: "a call that comes after its root has left carries its own total",
+		tree: under(chat("x").uses(100, 10).during(5, 6)).during(0, 2),
+		want: attrs{
+			"gen_ai.operation.name": "chat", inputKey: "100", outputKey: "10",
+			"genaiguard.trace.input_tokens": "100", "genaiguard.trace.output_tokens": "10",
+		},
 	}, {
 		name: "a made-up id moves",
 		tree: under(x().runs("search", "adk-1")),

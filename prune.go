@@ -31,6 +31,10 @@ func (t *traceTree) prune(newest int) (creditUntil instant) {
 		n.Data = place{}
 		return true
 	})
+	if !t.hasGenAI {
+		t.lists = nil
+		return creditUntil
+	}
 	isPruned := func(n *node) bool { return n.Data.span == nil }
 	t.silent, t.strays = kept(t.silent, isPruned), kept(t.strays, isPruned)
 	t.replies = kept(t.replies, func(r listedReply) bool { return isPruned(r.node) })

@@ -61,7 +61,7 @@ func (r *recentReplies) replyOf(s *reported, traceID trace.TraceID) *reply {
 	call := &reply{
 		figures: s.whole, written: s.Written.Tokens, start: s.start, end: s.end,
 		labels:  unique.Make(replyLabels{s.scope.Name, s.Model, s.ResponseModel}),
-		traceID: traceID, spanID: s.id, process: s.process, role: s.Role, sampled: s.sampled,
+		traceID: traceID, spanID: s.id, process: s.process, role: s.Role, sampled: s.sampled, requests: int32(len(s.Requests.Calls)),
 	}
 	if s.ID != "" {
 		call.responseID = maphash.String(r.seed, s.ID) | 1

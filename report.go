@@ -38,6 +38,8 @@ type SpanReport struct {
 	Depth int
 	// GenAI says that the span has a GenAI role, or usage.
 	GenAI bool
+	// Call says that it is a model or embedding call.
+	Call  bool
 	Start time.Time
 	// Model is the span's model, and Agent the name of its nearest agent.
 	Model, Agent string
@@ -68,6 +70,10 @@ func (t *finishedTrace) report() TraceReport {
 			return
 		}
 		report.addSpan(line, s)
+		if owed := t.neverReported(e.node); !owed.IsZero() {
+			line.High = line.High.plus(usageOf(owed))
+			report.Ambiguous, report.High = true, report.High.plus(usageOf(owed))
+		}
 		for rule := range s.reportedRules(c).all {
 			line.Broken = append(line.Broken, rule)
 			report.Violations = append(report.Violations, s.violation(rule, c.action(rule), c.prefix, t.id))
@@ -90,6 +96,19 @@ func (t *finishedTrace) report() TraceReport {
 	return report
 }
 
+// neverReported returns what a span gave up, in an earlier guard, to open calls that
+// did not report it.
+func (t *finishedTrace) neverReported(n *node) figures {
+	s := n.Data.span
+	if s.Earlier == nil || s.Earlier.Unattributed.IsZero() || s.flaggedEarlier.has(UsageAmbiguous) {
+		return figures{}
+	}
+	var b beneath
+	t.gather(n, &b)
+	all, _ := b.within(delegated)
+	return figures{Tokens: s.Earlier.Moved.Max(figures{Tokens: s.Earlier.Unattributed}).Less(all).Tokens}
+}
+
 // addSpan adds a judged span to the totals, and fills in its line.
 func (t *Totals) addSpan(line *SpanReport, s *span) {
 	if line.GenAI = s.Role != spanfacts.Plain || s.isCarrier() || s.hadCounts() || s.Invalid != nil; line.GenAI && s.sampled {
@@ -102,6 +121,7 @@ func (t *Totals) addSpan(line *SpanReport, s *span) {
 	if !s.sampled {
 		return
 	}
+	line.Call = s.Role.IsCall() && !s.Unconfirmed
 	line.Model, line.Reported, line.Counted, line.Cost = s.model(), usageOf(s.Written), usageOf(s.keep), s.keep.Cost
 	t.PlainSum, t.Counted = t.PlainSum.plus(line.Reported), t.Counted.plus(line.Counted)
 	t.Cost, t.BareTotal = t.Cost+line.Cost, t.BareTotal+s.keep.Bare

@@ -19,7 +19,7 @@ func (t *traceTree) summarise(n *node) {
 		s.total, s.inTotal, s.hasTotal = s.keep.Tokens, true, s.keep.In+s.keep.Out > 0
 		return
 	}
-	totals := subtreeTotals{partial: s.lost != nil || s.wasPartial() && !outlives(n, s)}
+	totals := subtreeTotals{partial: s.lost != nil || s.wasPartial() && !outlives(n, s), hasUsage: s.Earlier != nil && s.Earlier.Accounting != ""}
 	totals.addTree(n, s.sampled)
 	switch s.total = totals.untotalled; {
 	case !totals.hasUsage:
@@ -134,7 +134,7 @@ func (t *traceTree) isExplained(call *node) (explained, mayBe bool) {
 		switch {
 		case p.reach > ownReach(role):
 		case a == nil || !a.judged:
-			mayBe = mayBe || !above.Ended() && (role == spanfacts.Agent || role == spanfacts.Model) || a != nil && a.isCarrier()
+			mayBe = mayBe || !above.Ended() || a != nil && a.isCarrier()
 		case !c.isPartOf(a, p):
 		case a.Role == spanfacts.Model && a.hadCounts():
 			explained = explained || a.ID == "" || c.ID == "" || a.ID == c.ID

@@ -70,6 +70,8 @@ func (s *span) clear() {
 	s.Requests.Calls = calls[:0]
 }
 
+func (s *span) isTwinOf(n *node) bool { return s.twin != nil && s.twin.node == n }
+
 // twinLink joins a span to another that has figures of the same reply.
 type twinLink struct {
 	// node is nil for a span that is not in the tree.
@@ -157,6 +159,24 @@ type traceTree struct {
 	config  *config
 	recents *recentReplies
 
+	// lists is nil until the trace has a GenAI span.
+	*lists
+
+	manyScopes bool
+	hasGenAI   bool
+	// idsIncomplete says that requests or tool spans have been forgotten.
+	idsIncomplete bool
+	// hasUnseenSpans says that a span had children which never came by.
+	hasUnseenSpans bool
+	// leftEarly says that a carrier has left before the spans beneath it.
+	leftEarly bool
+	// mayGrow says that ended spans may still arrive, and rootMayCome that a root
+	// may be among them.
+	mayGrow, rootMayCome bool
+}
+
+// lists finds a trace's GenAI spans by what they are.
+type lists struct {
 	// calls is the model spans that have ended, in that order.
 	calls []*node
 	ids   map[string]idUse
@@ -171,17 +191,9 @@ type traceTree struct {
 
 	// forgottenUntil is the latest end of a call that is no longer in replies.
 	forgottenUntil instant
-	manyScopes     bool
-	hasGenAI       bool
-	// idsIncomplete says that requests or tool spans have been forgotten.
-	idsIncomplete bool
-	// hasUnseenSpans says that a span had children which never came by.
-	hasUnseenSpans bool
-	// leftEarly says that a carrier has left before the spans beneath it.
-	leftEarly bool
-	// mayGrow says that ended spans may still arrive, and rootMayCome that a root
-	// may be among them.
-	mayGrow, rootMayCome bool
+	// absorbedEarlier has, for each span that is not judged yet, the scopes of the
+	// twins that an earlier guard gave it.
+	absorbedEarlier map[uint64][]string
 }
 
 // idUse is what has been seen of one tool-call id.
@@ -220,11 +232,14 @@ func missingAbove(n *node) *node {
 // reset readies t for another trace, and keeps its memory.
 func (t *traceTree) reset() {
 	t.Reset()
-	clear(t.ids)
-	*t = traceTree{
-		Tree: t.Tree, config: t.config, recents: t.recents, ids: t.ids,
-		calls: emptied(t.calls), replies: emptied(t.replies), silent: emptied(t.silent), strays: emptied(t.strays), keepers: emptied(t.keepers),
+	if l := t.lists; l != nil && t.hasGenAI {
+		clear(l.ids)
+		*l = lists{
+			ids: l.ids, calls: emptied(l.calls), replies: emptied(l.replies),
+			silent: emptied(l.silent), strays: emptied(l.strays), keepers: emptied(l.keepers),
+		}
 	}
+	*t = traceTree{Tree: t.Tree, config: t.config, recents: t.recents, lists: t.lists}
 }
 
 func emptied[T *node | listedReply](list []T) []T {

@@ -29,9 +29,9 @@ func (t *traceTree) pairTwin(n *node) {
 	recents.mu.Lock()
 	defer recents.mu.Unlock()
 	recents.noteScope(call)
-	t.manyScopes = t.manyScopes || len(t.replies) > 0 && t.replies[0].labels.Value().scope != s.scope.Name
+	t.noteScope(s)
 
-	switch {
+	switch call.absorbed = t.absorbedEarlier[s.id]; {
 	case s.Earlier != nil && s.Earlier.DuplicateOf.IsValid():
 		t.notePairedEarlier(n, call, now)
 		return
@@ -56,7 +56,8 @@ func (t *traceTree) pairTwin(n *node) {
 		s.uncertain = !found && t.manyScopes && s.start.before(t.forgottenUntil)
 	case s.sampled && !earlier.sampled:
 		// What is not exported takes nothing from a span that is, but has been counted.
-		s.metered = &earlier.figures
+		s.metered = new(figures)
+		*s.metered = earlier.figures
 	default:
 		t.yieldToTwin(n, &earlier)
 		return
@@ -151,6 +152,9 @@ func inOneLine(a, b *node) bool { return a.IsBeneath(b) || b.IsBeneath(a) }
 
 func (t *traceTree) yieldToTwin(n *node, earlier *twin) {
 	s := n.Data.span
+	if earlier.node != nil {
+		earlier.Details = earlier.Details.Plus(detailsKeptAbove(earlier.node, s.keep.Less(earlier.figures)))
+	}
 	s.keep = s.keep.Less(earlier.figures)
 	s.standsFor, s.twin = s.keep, &twinLink{earlier.node, earlier.figures}
 	s.duplicateOf, s.counted, s.witness = earlier.spanID, earlier.Tokens, spanRef{id: earlier.spanID}
@@ -175,6 +179,17 @@ func (t *traceTree) yieldToTwin(n *node, earlier *twin) {
 	if first.twin == nil {
 		first.twin = &twinLink{n, s.standsFor}
 	}
+}
+
+// detailsKeptAbove returns the part of a twin's further details that a span above
+// the call at n has already kept, because that call had none.
+func detailsKeptAbove(n *node, further figures) (kept details) {
+	for above, p := range ancestors(n) {
+		if a := above.Data.span; a != nil && a.judged && a.standsFor.Tokens.IsZero() && !a.standsFor.IsZero() && p.reach <= ownReach(a.Role) {
+			return further.Min(a.standsFor).Details
+		}
+	}
+	return kept
 }
 
 // moveReply lets later twins find the span that now keeps a reply's figures.
@@ -242,9 +257,18 @@ func (t *traceTree) notePairedEarlier(n *node, call *reply, now time.Duration) {
 	if s.twin.node == nil {
 		call.figures, call.written = s.Earlier.Moved, s.Earlier.Moved.Tokens
 		t.recents.overlapping(call, now, absorb)
-	} else if keeper := s.twin.node.Data.span; keeper != nil {
+	} else if keeper := s.twin.node.Data.span; keeper != nil && keeper.judged {
 		absorb(keeper.reply)
+	} else {
+		if t.absorbedEarlier == nil {
+			t.absorbedEarlier = map[uint64][]string{}
+		}
+		t.absorbedEarlier[keeperID] = append(t.absorbedEarlier[keeperID], s.scope.Name)
 	}
+}
+
+func (t *traceTree) noteScope(s *span) {
+	t.manyScopes = t.manyScopes || len(t.replies) > 0 && t.replies[0].labels.Value().scope != s.scope.Name
 }
 
 func (t *traceTree) listReply(n *node, call *reply) {
@@ -252,7 +276,7 @@ func (t *traceTree) listReply(n *node, call *reply) {
 	if last := len(t.replies) - 1; last >= 0 && latest.before(t.replies[last].latestEnd) {
 		latest = t.replies[last].latestEnd
 	}
-	t.manyScopes = t.manyScopes || len(t.replies) > 0 && t.replies[0].labels.Value().scope != call.labels.Value().scope
+	t.noteScope(n.Data.span)
 	n.Data.span.reply, t.replies = call, append(t.replies, listedReply{call, n, latest})
 }
 

@@ -56,7 +56,8 @@ type shard[S State] struct {
 	shrunk, active list.List[Entry[S]]
 	open, ended    share
 	deliveries     inflight.Group
-	_              [72]byte
+	hasGrown       bool
+	_              [71]byte
 }
 
 // Entry is a trace whose shard is locked.
@@ -173,8 +174,11 @@ func (t *Table[S]) drop(e *Entry[S]) {
 	t.charge(e, 0, 0)
 	t.stopLingering(e)
 	e.link.Remove()
-	delete(e.shard.traces, e.id)
-	e.shard.last = nil
+	s := e.shard
+	s.last, s.hasGrown = nil, s.hasGrown || len(s.traces) > 64
+	if delete(s.traces, e.id); s.hasGrown && len(s.traces) == 0 {
+		s.traces, s.hasGrown = map[trace.TraceID]*Entry[S]{}, false // a map never shrinks
+	}
 	e.State.Reset()
 	t.spares.Put(e)
 }

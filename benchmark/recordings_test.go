@@ -1,4 +1,6 @@
-package genaiguard_test
+//go:build unix
+
+package benchmark
 
 import (
 	"context"
@@ -54,8 +56,10 @@ func attributesAt(s genaiguard.Span, end bool) []attribute.KeyValue {
 }
 
 func recordingsByFramework(tb testing.TB) map[string][]recorded.File {
-	files, err := recorded.Load("testdata/recorded")
-	must(tb, err)
+	files, err := recorded.Load("../testdata/recorded")
+	if err != nil {
+		tb.Fatal(err)
+	}
 	byFramework := map[string][]recorded.File{}
 	for _, file := range files {
 		framework := file.Name[:strings.IndexAny(file.Name, "-_67")]
@@ -83,7 +87,7 @@ func BenchmarkRecordings(b *testing.B) {
 	byFramework := recordingsByFramework(b)
 	for _, framework := range slices.Sorted(maps.Keys(byFramework)) {
 		b.Run(framework, func(b *testing.B) {
-			compare(b, genaiguard.New(discard{}), func(provider trace.TracerProvider) func(int) { return inTurn(byFramework[framework], provider) })
+			compare(b, func(provider trace.TracerProvider) func(int) { return inTurn(byFramework[framework], provider) })
 		})
 	}
 }

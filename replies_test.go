@@ -1,0 +1,137 @@
+package genaiguard_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/sdk/resource"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/genaiguard/genaiguard"
+	"github.com/genaiguard/genaiguard/internal/recorded"
+)
+
+// inTraces puts each tree in a trace of its own, and all spans in the order of their ends.
+func inTraces(trees ...*tree) (spans []genaiguard.Span) {
+	for i, tree := range trees {
+		for _, s := range tree.spans() {
+			s.TraceID = trace.TraceID{1, byte(i >> 8), byte(i)}
+			s.SpanID[0], s.SpanID[1] = byte(i>>8), byte(i)
+			if s.ParentID.IsValid() {
+				s.ParentID[0], s.ParentID[1] = byte(i>>8), byte(i)
+			}
+			spans = append(spans, s)
+		}
+	}
+	slices.SortStableFunc(spans, func(a, b genaiguard.Span) int { return a.End.Compare(b.End) })
+	return spans
+}
+
+func checkEveryWay(t *testing.T, spans []genaiguard.Span, want genaiguard.Usage) {
+	t.Helper()
+	live := guarded(t, recorded.Player{}, spans)
+	check(t, "live", sum(live), want)
+	check(t, "live: trace totals", sumOfTraceTotals(live), want)
+	check(t, "flushed", sum(guarded(t, recorded.Player{FlushEach: true}, spans)), want)
+	check(t, "a second guard", sum(guarded(t, recorded.Player{}, live)), want)
+	check(t, "audit", countsOf(genaiguard.Audit(spans).Counted), want)
+	check(t, "an audit of the output", countsOf(genaiguard.Audit(live).Counted), want)
+	check(t, "arriving", sum(arrivePromptly(t, spans)), want)
+}
+
+func TestOneReplyInSeveralTraces(t *testing.T) {
+	call := func(scope string, start, end int) *tree {
+		return chat("c").uses(100, 10).model("m").scope(scope).during(start, end)
+	}
+	once, twice := tokens(100, 10), tokens(200, 20)
+	for name, test := range map[string]struct {
+		trees []*tree
+		want  genaiguard.Usage
+	}{
+		"a long id, at any time":           {[]*tree{call("x", 1, 2).response(longID), call("x", 500, 501).response(longID)}, once},
+		"a long id with another input":     {[]*tree{call("x", 1, 2).response(longID), chat("c").uses(7, 10).response(longID).during(5, 6)}, tokens(107, 20)},
+		"one layer inside the other":       {[]*tree{call("x", 1, 9), call("y", 2, 8)}, once},
+		"three layers":                     {[]*tree{call("x", 1, 9), call("y", 2, 8), call("z", 3, 7)}, once},
+		"a mere overlap":                   {[]*tree{call("x", 1, 5), call("y", 2, 8)}, twice},
+		"an overlap with one short id":     {[]*tree{call("x", 1, 5).response("r"), call("y", 2, 8).response("r")}, once},
+		"different ids":                    {[]*tree{call("x", 1, 9).response("r1"), call("y", 2, 8).response("r2")}, twice},
+		"one scope":                        {[]*tree{call("x", 1, 9), call("x", 2, 8)}, twice},
+		"a session that is exported again": {[]*tree{call("x", 1, 9), call("x", 1, 9)}, once},
+		"no output": {
+			[]*tree{embed("e").uses(7, 0).scope("x").during(1, 9), embed("e").uses(7, 0).scope("y").during(2, 8)}, tokens(14, 0),
+		},
+		"an agent above the later": {[]*tree{agent("a", call("x", 2, 8)).uses(100, 10).during(1, 9), call("y", 3, 7)}, once},
+		"one that is not exported": {[]*tree{call("x", 1, 9).response(longID), call("y", 2, 8).response(longID).unsampled()}, once},
+	} {
+		t.Run(name, func(t *testing.T) {
+			spans := inTraces(test.trees...)
+			if name == "one that is not exported" {
+				check(t, "live", sum(guarded(t, recorded.Player{}, spans)), test.want)
+				return
+			}
+			checkEveryWay(t, spans, test.want)
+		})
+	}
+
+	t.Run("layers in two processes", func(t *testing.T) {
+		spans := inTraces(call("x", 1, 9), call("y", 2, 8))
+		spans[0].Resource = resource.NewSchemaless(attribute.String("service.name", "other"))
+		check(t, "audit", genaiguard.Audit(spans).Counted, twice)
+	})
+}
+
+func TestHonestFanOutsAreNeverMerged(t *testing.T) {
+	const calls = 64
+	for ids, idOf := range map[string]func(int) string{
+		"unique":      func(i int) string { return fmt.Sprint(longID, i) },
+		"three-digit": func(i int) string { return fmt.Sprint("chatcmpl-", 100+i%7) },
+		"no":          func(int) string { return "" },
+	} {
+		for _, scopes := range [][]string{{"x"}, {"x", "y"}} {
+			var trees []*tree
+			for i := range calls {
+				for layer, scope := range scopes {
+					trees = append(trees, chat("c").uses(500, 1).model("m").scope(scope).response(idOf(i)).during(2+2*i+layer, 1000+3*(i*37%calls)-layer))
+				}
+			}
+			name := fmt.Sprintf("%s ids, %d layers, ", ids, len(scopes))
+			t.Run(name+"one trace", func(t *testing.T) {
+				checkEveryWay(t, plain("root", trees...).during(0, 2000).spans(), tokens(500*calls, calls))
+			})
+			t.Run(name+"many traces", func(t *testing.T) { checkEveryWay(t, inTraces(trees...), tokens(500*calls, calls)) })
+		}
+	}
+}
+
+func TestAGatewayWithAnotherClock(t *testing.T) {
+	for _, id := range []string{longID, ""} {
+		for _, skew := range []time.Duration{50 * time.Millisecond, time.Second, 5 * time.Second, -50 * time.Millisecond, -time.Second, -5 * time.Second} {
+			spans := chat("client", chat("gateway").uses(100, 10).response(id).scope("gateway")).uses(100, 10).response(id).spans()
+			gateway := &spans[0]
+			gateway.Start, gateway.End = gateway.Start.Add(skew), gateway.End.Add(skew)
+			gateway.Resource = resource.NewSchemaless(attribute.String("service.name", "gateway"))
+			for _, gateway.RemoteParent = range []bool{false, true} {
+				total, err := genaiguard.Audit(spans).Total()
+				must(t, err)
+				check(t, fmt.Sprint("audit at ", skew), total, tokens(100, 10))
+				check(t, fmt.Sprint("gateway first at ", skew), sum(arrivePromptly(t, spans)), tokens(100, 10))
+				check(t, fmt.Sprint("client first at ", skew), sum(arrivePromptly(t, []genaiguard.Span{spans[1], spans[0]})), tokens(100, 10))
+			}
+		}
+	}
+}
+
+func TestRepliesAreRememberedForAnHour(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		for _, pause := range []time.Duration{0, 59 * time.Minute, 2 * time.Minute} {
+			advance(pause)
+			r.run(background, "chat c", append(usage(100, 10), attribute.String("gen_ai.response.id", longID))...)
+		}
+		check(t, "total", sum(exported(r.sink)), tokens(200, 20))
+	})
+}
