@@ -82,7 +82,7 @@ func (w *walk) addSpan(n *node, p path) {
 	}
 	w.height = max(w.height, int(s.height)+1)
 	w.hasEcho = w.hasEcho || s.remoteEcho
-	if gaveUpToTop := !p.behindCarrier && s.reasons[UsageDoubleCounted] == keptAbove; !gaveUpToTop {
+	if why := s.reasons[UsageDoubleCounted]; why != keptOnTop && (why != keptAbove || p.behindCarrier) { // or it gave its counts to the top
 		w.addReported(s, p)
 	}
 	if !s.left && !s.keep.Tokens.IsZero() {

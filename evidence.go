@@ -65,13 +65,13 @@ type beneath struct {
 	notBehindAgent, ofOtherScope, withID, withoutOtherID, withSameID bool
 }
 
-// within returns what is counted up to a reach, whole and as written.
-func (b *beneath) within(limit reach) (counted figures, asWritten tokens) {
-	counted, asWritten = b.counted[direct], b.asWritten[direct]
+// within returns what is counted up to a reach.
+func (b *beneath) within(limit reach) figures {
+	counted := b.counted[direct]
 	for r := nested; r <= limit; r++ {
-		counted, asWritten = counted.Plus(b.counted[r]), asWritten.Plus(b.asWritten[r])
+		counted = counted.Plus(b.counted[r])
 	}
-	return counted, asWritten
+	return counted
 }
 
 // reply is a call as it is compared with calls that may be its twin. It holds no content.

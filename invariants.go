@@ -113,8 +113,7 @@ var (
 // says that calls which are still open will never report.
 func judgeUsage(s *reported, b *beneath, accounting Accounting, final bool) verdict {
 	usage := s.whole
-	own, _ := b.within(ownReach(s.Role))
-	all, _ := b.within(delegated)
+	own, all := b.within(ownReach(s.Role)), b.within(delegated)
 	gap := b.gap || b.openCall && (final || s.Role.IsCall()) || own.Bare > 0 && usage.Bare == 0
 
 	var keep figures
@@ -167,17 +166,15 @@ func judgeUsage(s *reported, b *beneath, accounting Accounting, final bool) verd
 // repeats reports whether the span's counts are a sum that some framework would
 // make of what is beneath it.
 func repeats(s *reported, b *beneath) bool {
-	own, ownAsWritten := b.within(ownReach(s.Role))
-	all, allAsWritten := b.within(delegated)
-	uncached := own.Tokens.Less(tokens{In: own.Cache()})
-	for _, sum := range [...]tokens{
-		own.Tokens, ownAsWritten, all.Tokens, allAsWritten, b.counted[direct].Tokens, b.asWritten[direct], uncached, b.everySpan, b.nearest, b.distinct,
-	} {
-		if matches(s, sum) {
-			return !all.Tokens.IsZero()
+	var sum, asWritten tokens
+	var cache int64
+	for r := range reachCount {
+		sum, asWritten, cache = sum.Plus(b.counted[r].Tokens), asWritten.Plus(b.asWritten[r]), cache+b.counted[r].Cache()
+		if matches(s, sum) || matches(s, asWritten) || matches(s, sum.Less(tokens{In: cache})) {
+			return true
 		}
 	}
-	return false
+	return !sum.IsZero() && (matches(s, b.everySpan) || matches(s, b.nearest) || matches(s, b.distinct))
 }
 
 // matches takes the span's counts whole or as written. A bare total matches any
@@ -220,7 +217,7 @@ func fallsShortOf(usage, calls tokens) bool {
 // is real where a call is known to be missing. Otherwise it is taken for a running
 // total, an unbilled retry, a local estimate or a sum of sums.
 func judgeExcess(s *reported, b *beneath, own figures, gap bool) (keep figures, excess tokens, why *reason) {
-	all, _ := b.within(delegated)
+	all := b.within(delegated)
 	usage, explained := s.whole, all
 	if gap {
 		explained = own

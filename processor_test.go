@@ -525,6 +525,11 @@ func TestAccountings(t *testing.T) {
 		tree:  plain("http", agent("a", chat("c1").uses(100, 10), chat("c2").uses(200, 20))),
 		total: tokens(300, 30),
 	}, {
+		name: "RootOnly keeps what a twin elsewhere does not", opts: by(genaiguard.RootOnly),
+		tree: plain("http", chat("twin").uses(100, 10).scope("client").during(2, 3),
+			agent("a", chat("c1").uses(100, 10).during(1, 4), chat("c2").uses(200, 20).during(5, 6)).uses(300, 30).during(1, 7)).during(0, 9),
+		total: tokens(300, 30), want: flagged{"c1": "usage_duplicate_call", "c2": "usage_double_counted", "a": "usage_ambiguous, keeps 200/20"},
+	}, {
 		name: "RootOnly with the top ending first", opts: by(genaiguard.RootOnly),
 		tree:  agent("a", chat("c").uses(100, 10).during(1, 9)).uses(100, 10).during(0, 2),
 		total: tokens(100, 10), want: flagged{"c": "usage_double_counted"},

@@ -105,8 +105,7 @@ func (t *finishedTrace) neverReported(n *node) figures {
 	}
 	var b beneath
 	t.gather(n, &b)
-	all, _ := b.within(delegated)
-	return figures{Tokens: s.Earlier.Moved.Max(figures{Tokens: s.Earlier.Unattributed}).Less(all).Tokens}
+	return figures{Tokens: s.Earlier.Moved.Max(figures{Tokens: s.Earlier.Unattributed}).Less(b.within(delegated)).Tokens}
 }
 
 // addSpan adds a judged span to the totals, and fills in its line.
