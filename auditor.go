@@ -79,10 +79,11 @@ func (a *Auditor) IsGenAI(s Span) bool { return a.mayBeGenAI(&s) && a.read(new(r
 func (a *Auditor) mayBeGenAI(s *Span) bool { return s.Dropped || a.config.table.Relevant(s.Attributes) }
 
 func (a *Auditor) read(r *reported, s *Span) (genAI bool) {
-	return r.read(a.config, &spanfacts.Source{
-		Name: s.Name, Scope: spanfacts.Scope{Name: s.Scope, Version: s.ScopeVersion}, Attributes: s.Attributes, Events: s.Events,
-		Failed: s.Failed, DroppedAttributes: s.Dropped,
-	})
+	source := spanfacts.Source{Name: s.Name, Scope: spanfacts.Scope{Name: s.Scope, Version: s.ScopeVersion}, Attributes: s.Attributes, Dropped: s.Dropped}
+	if genAI = r.read(a.config, &source); r.Role == spanfacts.Model {
+		a.config.table.ReadCall(&r.Facts, &source, s.Events, s.Failed)
+	}
+	return genAI
 }
 
 // processOf returns a number that is the same for equal resources, in any run.
@@ -141,7 +142,7 @@ func (t *Trace) Add(s Span) (waits bool) {
 	}
 	if a.mayBeGenAI(&s) || e.isRoot() {
 		read := spanPool.Get().(*span)
-		defer freeSpan(read)
+		defer read.free()
 		genAI := a.read(&read.reported, &s)
 		// Only a root has had a summary, whatever its flags say.
 		e.remoteParent = e.remoteParent || e.parent != 0 && read.Earlier != nil && read.Earlier.Accounting != ""

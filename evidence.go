@@ -1,8 +1,6 @@
 package genaiguard
 
 import (
-	"unique"
-
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/genaiguard/genaiguard/internal/spanfacts"
@@ -65,6 +63,9 @@ type beneath struct {
 	notBehindAgent, ofOtherScope, withID, withoutOtherID, withSameID bool
 }
 
+// isEmpty reports whether nothing beneath has figures, or may yet.
+func (b *beneath) isEmpty() bool { return b.height == 0 && !b.openCall && !b.tooDeep }
+
 // within returns what is counted up to a reach.
 func (b *beneath) within(limit reach) figures {
 	counted := b.counted[direct]
@@ -79,7 +80,7 @@ type reply struct {
 	figures
 	written    tokens
 	start, end instant
-	labels     unique.Handle[replyLabels]
+	labels     *replyLabels
 	// responseID is a hash, and zero where there is no id.
 	responseID uint64
 	traceID    trace.TraceID

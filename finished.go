@@ -119,9 +119,8 @@ func (t *finishedTrace) link() {
 	var missing []*node
 	for _, e := range t.byEnd {
 		n := e.node
-		n.Data.root, n.Data.remoteParent, n.Data.sampled = e.isRoot(), e.remoteParent, e.span == nil || e.span.sampled
-		if e.span != nil {
-			n.Data.role, n.Data.span = e.span.Role, e.span
+		if n.Data.root, n.Data.sampled = e.isRoot(), e.span == nil || e.span.sampled; e.remoteParent {
+			n.Data.via = otherClock
 		}
 		if e.parent == 0 {
 			continue

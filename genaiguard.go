@@ -67,7 +67,11 @@ func New(next sdktrace.SpanProcessor, opts ...Option) *Processor {
 // OnStart notes the span's place in its trace. It keeps no reference to the span.
 func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
 	self, parent := span.SpanContext(), span.Parent()
-	at := place{role: spanfacts.RoleByName(span.Name()), remoteParent: parent.IsRemote() && parent.HasSpanID(), sampled: self.IsSampled()}
+	traceID, parentID := self.TraceID(), spanKey(parent.SpanID())
+	at := place{role: spanfacts.RoleByName(span.Name()), root: parentID == 0, sampled: self.IsSampled()}
+	if parentID != 0 && parent.IsRemote() {
+		at.root, at.via = true, otherClock
+	}
 	if at.role == spanfacts.Plain {
 		if attrs := span.Attributes(); p.config.table.Relevant(attrs) {
 			at.role = p.config.table.RoleSoFar(attrs, scopeOf(span))
@@ -76,9 +80,9 @@ func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
 	if at.role.IsCall() {
 		at.scope = span.InstrumentationScope().Name
 	}
-	e := p.traces.Lock(self.TraceID())
-	e.State.id = self.TraceID()
-	e.State.start(spanKey(self.SpanID()), spanKey(parent.SpanID()), at)
+	e := p.traces.Lock(traceID)
+	e.State.id = traceID
+	e.State.start(spanKey(self.SpanID()), parentID, &at)
 	if p.traces.Unlock(e) {
 		p.evict()
 	}
@@ -90,8 +94,12 @@ func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
 func (p *Processor) OnEnd(ended sdktrace.ReadOnlySpan) {
 	self := ended.SpanContext()
 	var s *span
-	if attrs := ended.Attributes(); p.config.table.Relevant(attrs) || ended.DroppedAttributes() > 0 {
-		s = p.read(ended, attrs, false)
+	var genAI bool
+	if attrs := ended.Attributes(); p.config.table.Relevant(attrs) {
+		if s, genAI = p.read(ended, attrs); !genAI {
+			s.free()
+			s = nil
+		}
 	}
 
 	e := p.traces.Lock(self.TraceID())
@@ -100,18 +108,18 @@ func (p *Processor) OnEnd(ended sdktrace.ReadOnlySpan) {
 	if n == nil || n.Ended() {
 		t.id, n = self.TraceID(), t.startForgotten(ended, s)
 	}
-	if s == nil && t.needsVerdict(n) {
-		s = p.read(ended, nil, true)
+	if s == nil && t.needsVerdict(n, ended) {
+		s, _ = p.read(ended, nil)
 	}
 	t.end(n, s, ended)
-	holds := s != nil && t.hold(n)
+	holds := s != nil && t.hold(n, s)
 	leaving, delivery := t.takeLeaving(), e.BeginDelivery()
 	p.traces.Unlock(e)
 
 	if s != nil {
 		ended = nil // it leaves with its verdict
 	}
-	if violations := p.deliver(ended, leaving, delivery); violations != nil {
+	if violations := p.deliver(ended, &leaving, delivery); violations != nil {
 		p.outlet.report(violations)
 	}
 	if holds {
@@ -119,22 +127,17 @@ func (p *Processor) OnEnd(ended sdktrace.ReadOnlySpan) {
 	}
 }
 
-// read returns nil for a span with nothing of GenAI, unless it is wanted anyway.
-func (p *Processor) read(ended sdktrace.ReadOnlySpan, attrs []attribute.KeyValue, anyway bool) *span {
-	s := spanPool.Get().(*span)
-	source := spanfacts.Source{
-		Name: ended.Name(), Scope: scopeOf(ended), Attributes: attrs, Events: ended.Events(), Failed: ended.Status().Code == codes.Error,
-		DroppedAttributes: ended.DroppedAttributes() > 0, DroppedEvents: ended.DroppedEvents() > 0,
+// read asks the span for no more than its role needs, since each answer copies it.
+func (p *Processor) read(ended sdktrace.ReadOnlySpan, attrs []attribute.KeyValue) (s *span, genAI bool) {
+	s = spanPool.Get().(*span)
+	source := spanfacts.Source{Name: ended.Name(), Scope: scopeOf(ended), Attributes: attrs, Dropped: ended.DroppedAttributes() > 0}
+	if genAI = s.read(p.config, &source); s.Role == spanfacts.Model {
+		source.Dropped = source.Dropped || ended.DroppedEvents() > 0
+		p.config.table.ReadCall(&s.Facts, &source, ended.Events(), ended.Status().Code == codes.Error)
 	}
-	if !s.read(p.config, &source) && !anyway {
-		freeSpan(s)
-		return nil
-	}
-	self := ended.SpanContext()
-	s.id, s.sampled = spanKey(self.SpanID()), self.IsSampled()
 	s.start.nanos, s.end.nanos = p.clock.nanosOf(ended.StartTime()), p.clock.nanosOf(ended.EndTime())
 	s.remoteEcho = p.config.remoteUsage != nil && s.isCarrier() && p.config.isRemoteEcho(ended)
-	return s
+	return s, genAI
 }
 
 func scopeOf(span sdktrace.ReadOnlySpan) spanfacts.Scope {
@@ -142,13 +145,13 @@ func scopeOf(span sdktrace.ReadOnlySpan) spanfacts.Scope {
 	return spanfacts.Scope{Name: scope.Name, Version: scope.Version}
 }
 
-// deliver passes on a plain span and those that are leaving. Either may be nil.
+// deliver passes on a plain span and those that are leaving. The first may be nil.
 func (p *Processor) deliver(plain sdktrace.ReadOnlySpan, leaving *departures, delivery *inflight.Batch) (violations []Violation) {
 	defer delivery.Leave()
 	if plain != nil {
 		p.outlet.end(plain)
 	}
-	if leaving != nil {
+	if leaving.first != nil {
 		violations = p.outlet.pass(leaving)
 	}
 	return violations
@@ -160,7 +163,7 @@ func (p *Processor) release(id heldID, why releaseReason, final bool) (deliver f
 	e.State.release(id.span, why, final)
 	leaving, delivery := e.State.takeLeaving(), e.BeginDelivery()
 	p.traces.Unlock(e)
-	return func() []Violation { return p.deliver(nil, leaving, delivery) }
+	return func() []Violation { return p.deliver(nil, &leaving, delivery) }
 }
 
 func (p *Processor) expire(id heldID) {
@@ -180,12 +183,12 @@ func (p *Processor) evict() {
 	for idlest, crowded := p.traces.Crowding(); crowded; idlest, crowded = p.traces.Crowding() {
 		e := p.traces.Lock(idlest)
 		for t := e.State; len(t.held) > 0; {
-			t.release(t.held[0].node.ID, releasedByLimit, false)
+			t.release(t.held[0].ID, releasedByLimit, false)
 		}
 		leaving, delivery := e.State.takeLeaving(), e.BeginDelivery()
 		p.traces.Evict(e)
 		p.outlet.metrics.evictions.add(1)
-		p.outlet.report(p.deliver(nil, leaving, delivery))
+		p.outlet.report(p.deliver(nil, &leaving, delivery))
 	}
 }
 

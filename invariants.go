@@ -113,6 +113,9 @@ var (
 // says that calls which are still open will never report.
 func judgeUsage(s *reported, b *beneath, accounting Accounting, final bool) verdict {
 	usage := s.whole
+	if b.isEmpty() && s.Role != spanfacts.Unbilled && !s.IsAggregate && !s.remoteEcho {
+		return verdict{keep: usage}
+	}
 	own, all := b.within(ownReach(s.Role)), b.within(delegated)
 	gap := b.gap || b.openCall && (final || s.Role.IsCall()) || own.Bare > 0 && usage.Bare == 0
 
@@ -295,7 +298,7 @@ func isSameResponse(earlier *response, later *reply) bool {
 // areTwins reports whether two calls, neither above the other, are one reply by
 // their counts and times.
 func areTwins(earlier, later *reply) bool {
-	a, b := earlier.labels.Value(), later.labels.Value()
+	a, b := earlier.labels, later.labels
 	equalCounts := earlier.Tokens == later.Tokens || earlier.written == later.written
 	switch {
 	case !equalCounts, haveDifferentIDs(earlier, later):
@@ -324,7 +327,7 @@ func coversSilentTwin(earlier, later *reply) bool {
 // mayBeLayers reports whether two instrumentations may have made these spans for
 // one call. A call has at most one twin from each.
 func mayBeLayers(earlier, later *reply) bool {
-	a, b := earlier.labels.Value(), later.labels.Value()
+	a, b := earlier.labels, later.labels
 	return a.scope != b.scope && (earlier.role == spanfacts.Embedding) == (later.role == spanfacts.Embedding) &&
 		overlap(earlier.start, earlier.end, later.start, later.end) &&
 		!slices.Contains(earlier.absorbed, b.scope) && !slices.Contains(later.absorbed, a.scope) &&
@@ -355,7 +358,7 @@ func encloses(outer, inner *reply) bool {
 // a chain, has only copied the usage of a call that its own library traced.
 func passesOnReply(call, step *reply) bool {
 	return call.role == spanfacts.Model && step.role == spanfacts.Plain && call.Tokens == step.Tokens && step.Out > 0 &&
-		call.labels.Value().scope == step.labels.Value().scope && !haveDifferentIDs(call, step)
+		call.labels.scope == step.labels.scope && !haveDifferentIDs(call, step)
 }
 
 // Spans that come late, or not at all

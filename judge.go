@@ -10,7 +10,7 @@ func (t *traceTree) noteEnded(n *node, s *span, anyMissing bool) {
 	if t.hasGenAI = true; t.lists == nil {
 		t.lists = new(lists)
 	}
-	n.Data.span, n.Data.role = s, s.Role
+	n.Data.span, n.Data.role, n.Data.hasCounts = s, s.Role, s.hadCounts()
 	t.noteForTools(n)
 	if anyMissing && !s.whole.Tokens.IsZero() && missingAbove(n) != nil {
 		t.strays = append(t.strays, n)

@@ -5,10 +5,8 @@ package genaiguard
 import (
 	"cmp"
 	"slices"
-	"sync"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/genaiguard/genaiguard/internal/holdqueue"
 	"github.com/genaiguard/genaiguard/internal/spanfacts"
@@ -27,35 +25,15 @@ type liveTrace struct {
 	traceTree
 	holds *holdqueue.Queue[heldID]
 	// held is the ended spans that have not left, in the order of their ends.
-	held []heldSpan
+	held []*node
 	// leaving collects the spans that are free to go, for the caller to take.
-	leaving *departures
+	leaving departures
 	// soleRoot is the trace's root, while it has just one.
 	soleRoot            *node
 	tick                uint64
 	pruneAt             int
 	creditUntil         instant
 	hasRoot, anyMissing bool
-}
-
-type heldID struct {
-	trace trace.TraceID
-	span  uint64
-}
-
-type heldSpan struct {
-	node     *node
-	sdk      sdktrace.ReadOnlySpan
-	waitsFor *node
-	ticket   *holdqueue.Ticket[heldID]
-}
-
-// spanPool spares each GenAI span an allocation.
-var spanPool = sync.Pool{New: func() any { return new(span) }}
-
-func freeSpan(s *span) {
-	s.clear()
-	spanPool.Put(s)
 }
 
 // Size counts the lists of a trace that has given up waiting as a few spans, as its
@@ -76,7 +54,7 @@ func (t *liveTrace) Shrink() { t.pruneTo(0) }
 func (t *liveTrace) Reset() {
 	for _, n := range t.Nodes() {
 		if s := n.Data.span; s != nil {
-			freeSpan(s)
+			s.free()
 		}
 	}
 	t.reset()
@@ -94,24 +72,23 @@ func (t *liveTrace) pruneTo(newest int) {
 }
 
 // start places a span. Its role is a guess.
-func (t *liveTrace) start(id, parentID uint64, self place) *node {
+func (t *liveTrace) start(id, parentID uint64, self *place) {
 	var parent *node
 	if parentID != 0 {
-		if parent = t.Find(parentID); parent == nil && !self.remoteParent {
+		if parent = t.Find(parentID); parent == nil && !self.root {
 			parent, t.anyMissing = t.addMissing(parentID, t.soleRoot), true
 			t.End(parent)
 		}
 	}
 	t.tick++
 	n := t.Add(id, parent)
-	n.Data = self
-	if n.Data.began, n.Data.root = t.tick, parentID == 0 || self.remoteParent; parent == nil {
+	n.Data = *self
+	if n.Data.began = t.tick; parent == nil {
 		if t.soleRoot = n; t.hasRoot {
 			t.soleRoot = nil
 		}
 		t.hasRoot = true
 	}
-	return n
 }
 
 // startForgotten places a span that is ending, and whose start is forgotten or was
@@ -129,12 +106,15 @@ func (t *liveTrace) startForgotten(ended sdktrace.ReadOnlySpan, s *span) *node {
 // needsVerdict reports whether a span that has nothing of GenAI must be judged all
 // the same: a root for its summary, a span that was taken for a call, or one that
 // outlives its root above a silent call.
-func (t *liveTrace) needsVerdict(n *node) bool {
+func (t *liveTrace) needsVerdict(n *node, ended sdktrace.ReadOnlySpan) bool {
+	if n.Data.role == spanfacts.Model && (t.leftEarly || n.Data.promised != nil || ended.DroppedAttributes() > 0) {
+		return true
+	}
 	if n.Data.root && !t.hasGenAI {
 		return slices.ContainsFunc(t.Open(), func(open *node) bool { return open.Data.role.IsCall() })
 	}
 	outlivesRoot := t.hasGenAI && len(t.silent) > 0 && (t.soleRoot == nil || t.soleRoot.Ended())
-	return n.Data.root || outlivesRoot || n.Data.role == spanfacts.Model && (t.leftEarly || n.Data.promised != nil)
+	return n.Data.root || outlivesRoot
 }
 
 // end notes an ended span, whose s is nil if it needs no verdict. Those that are
@@ -146,12 +126,13 @@ func (t *liveTrace) end(n *node, s *span, sdk sdktrace.ReadOnlySpan) {
 		t.noteUnseenChildren(n, sdk)
 	}
 	if s != nil {
-		s.start.tick, s.end.tick = n.Data.began, t.tick
+		s.id, s.sampled, s.start.tick, s.end.tick = n.ID, n.Data.sampled, n.Data.began, t.tick
 		if s.start.before(t.creditUntil) {
 			s.lost = forgottenTrace
 		}
 		t.noteEnded(n, s, t.anyMissing)
-		t.held = append(t.held, heldSpan{node: n, sdk: sdk, waitsFor: n})
+		s.sdk, s.waitsFor, t.held = sdk, n, append(t.held, n)
+		s.holders.Store(2)
 		if n.Data.awaited = true; !n.Closed() && !s.dependsOnBeneath() {
 			t.judge(n, false)
 		}
@@ -187,13 +168,13 @@ func (t *liveTrace) wake(n *node) {
 	n.Data.awaited = false
 	for _, itself := range [...]bool{false, true} {
 		for i := 0; i < len(t.held); i++ {
-			h := &t.held[i]
-			if h.waitsFor != n || (h.node == n) != itself {
+			held, s := t.held[i], t.held[i].Data.span
+			if s.waitsFor != n || (held == n) != itself {
 				continue
 			}
 			var evidence toolEvidence
-			if h.waitsFor = t.blockerOf(h.node, &evidence); h.waitsFor != nil {
-				h.waitsFor.Data.awaited = true
+			if s.waitsFor = t.blockerOf(held, &evidence); s.waitsFor != nil {
+				s.waitsFor.Data.awaited = true
 				continue
 			}
 			t.leave(i, &evidence)
@@ -285,47 +266,45 @@ func (t *liveTrace) mayChangeID(n *node, evidence *toolEvidence) (blocker *node)
 }
 
 func (t *liveTrace) leave(i int, evidence *toolEvidence) {
-	h := t.held[i]
+	n, s := t.held[i], t.held[i].Data.span
 	t.held = slices.Delete(t.held, i, i+1)
-	if t.conclude(h.node, evidence); h.ticket != nil {
-		t.holds.Remove(h.ticket)
+	if t.conclude(n, evidence); s.ticket != nil {
+		t.holds.Remove(s.ticket)
+		s.ticket = nil
 	}
-	if t.leaving == nil {
-		t.leaving = newDepartures()
-	}
-	t.leaving.add(h.sdk, &h.node.Data.span.outcome)
+	t.leaving.add(s)
 }
 
-func (t *liveTrace) takeLeaving() (leaving *departures) {
-	leaving, t.leaving = t.leaving, nil
+func (t *liveTrace) takeLeaving() (leaving departures) {
+	if t.leaving.first != nil {
+		leaving, t.leaving = t.leaving, departures{}
+	}
 	return leaving
 }
 
-// hold starts the clock on the span that ended last, if it waits. It reports whether it does.
-func (t *liveTrace) hold(n *node) bool {
-	last := len(t.held) - 1
-	if last < 0 || t.held[last].node != n {
+// hold starts the clock on a span that has just ended, if it waits. It reports whether it does.
+func (t *liveTrace) hold(n *node, s *span) bool {
+	if s.left {
 		return false
 	}
-	if t.held[last].ticket = t.holds.Add(heldID{t.id, n.ID}, 1); t.held[last].ticket == nil {
+	if s.ticket = t.holds.Add(heldID{t.id, n.ID}, 1); s.ticket == nil {
 		t.release(n.ID, releasedByLimit, t.config.maxHold > 0)
-		return false
 	}
-	return true
+	return !s.left
 }
 
 // release makes a held span leave now, after the held spans beneath it. Final says
 // that the open spans will never end.
 func (t *liveTrace) release(id uint64, why releaseReason, final bool) {
-	at := slices.IndexFunc(t.held, func(h heldSpan) bool { return h.node.ID == id })
+	at := slices.IndexFunc(t.held, func(held *node) bool { return held.ID == id })
 	if at < 0 {
 		return
 	}
-	top := t.held[at].node
+	top := t.held[at]
 	due := []*node{top}
-	for _, h := range t.held {
-		if !top.Data.span.judged && h.node.Data.began > top.Data.began && h.node.IsBeneath(top) {
-			due = append(due, h.node)
+	for _, held := range t.held {
+		if !top.Data.span.judged && held.Data.began > top.Data.began && held.IsBeneath(top) {
+			due = append(due, held)
 		}
 	}
 	slices.SortFunc(due, func(a, b *node) int { return cmp.Compare(b.Data.began, a.Data.began) })
@@ -356,6 +335,6 @@ func (t *liveTrace) leaveEarly(n *node, why releaseReason, final bool) {
 			promiseToCall(s, call)
 		}
 	}
-	t.leave(slices.IndexFunc(t.held, func(h heldSpan) bool { return h.node == n }), &evidence)
+	t.leave(slices.Index(t.held, n), &evidence)
 	t.leaving.early[why]++
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -18,32 +17,20 @@ const maxRejections = 100
 
 var errNextPanicked = errors.New("genaiguard: the next processor panicked")
 
-// departures is the spans that a trace lets go, to be dealt with outside its lock.
+// departures is the spans that a trace lets go, in order, to be dealt with outside
+// its lock. Their outcomes no longer change.
 type departures struct {
-	spans []departure
-	early [releaseReasonCount]int64
+	first, last *span
+	early       [releaseReasonCount]int32
 }
 
-// departure has a copy of the verdict, as the tree may be reused at once.
-type departure struct {
-	sdk sdktrace.ReadOnlySpan
-	outcome
-}
-
-var departuresPool = sync.Pool{New: func() any { return new(departures) }}
-
-func newDepartures() *departures { return departuresPool.Get().(*departures) }
-
-func (d *departures) add(sdk sdktrace.ReadOnlySpan, o *outcome) {
-	d.spans = slices.Grow(d.spans, 1)[:len(d.spans)+1]
-	last := &d.spans[len(d.spans)-1]
-	last.sdk, last.outcome = sdk, *o
-}
-
-func (d *departures) free() {
-	clear(d.spans)
-	*d = departures{spans: d.spans[:0]}
-	departuresPool.Put(d)
+func (d *departures) add(s *span) {
+	if d.first == nil {
+		d.first = s
+	} else {
+		d.last.nextLeaving = s
+	}
+	d.last = s
 }
 
 // editedSpan is a span with other attributes. The SDK shares a span's attribute
@@ -112,32 +99,33 @@ func (o *outlet) callNext(ctx context.Context, method func(sdktrace.SpanProcesso
 // pass passes spans on, and returns their violations for report. The two are apart,
 // so that a handler which blocks or flushes holds up no span.
 func (o *outlet) pass(d *departures) (violations []Violation) {
-	for i := range d.spans {
-		leaving := &d.spans[i]
-		span := leaving.sdk
-		if leaving.mayChange(o.config) {
-			span, violations = o.applyVerdict(leaving, violations)
+	for next := d.first; next != nil; {
+		s, original := next, next.sdk
+		next, s.sdk, s.nextLeaving = s.nextLeaving, nil, nil
+		passed := original
+		if s.mayChange(o.config) {
+			passed, violations = o.applyVerdict(original, &s.outcome, violations)
 		}
-		if span != nil {
-			o.end(span)
+		if passed != nil {
+			o.end(passed)
 		}
-		if o.metrics.count(&leaving.outcome); o.metrics.countsUsageOf(&leaving.outcome) {
-			o.metrics.countUsage(&leaving.outcome, labelsOf(o.config.metricKeys, leaving.sdk.Attributes(), leaving.sdk.Resource()))
+		if o.metrics.count(&s.outcome); o.metrics.countsUsageOf(&s.outcome) {
+			o.metrics.countUsage(&s.outcome, labelsOf(o.config.metricKeys, original.Attributes(), original.Resource()))
 		}
+		s.free()
 	}
 	for reason, n := range d.early {
 		if n > 0 {
-			o.metrics.earlyReleases[reason].add(n)
+			o.metrics.earlyReleases[reason].add(int64(n))
 		}
 	}
-	d.free()
 	return violations
 }
 
 // applyVerdict returns the span to pass on, or nil, and adds the violations that
 // someone will read.
-func (o *outlet) applyVerdict(leaving *departure, violations []Violation) (sdktrace.ReadOnlySpan, []Violation) {
-	c, span := o.config, leaving.sdk
+func (o *outlet) applyVerdict(span sdktrace.ReadOnlySpan, leaving *outcome, violations []Violation) (sdktrace.ReadOnlySpan, []Violation) {
+	c := o.config
 	for rule := range leaving.reportedRules(c).all {
 		rejected := c.rulesBy[Reject].has(rule)
 		if c.handler == nil && !rejected && (o.logged[rule].Load() || o.logged[rule].Swap(true)) {
@@ -152,7 +140,7 @@ func (o *outlet) applyVerdict(leaving *departure, violations []Violation) (sdktr
 	switch {
 	case leaving.isRejected(c):
 		return nil, violations
-	case o.next == nil, !change.fill(&leaving.outcome, c):
+	case o.next == nil, !change.fill(leaving, c):
 		return span, violations
 	default:
 		return &editedSpan{span, change.apply(span.Attributes())}, violations

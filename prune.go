@@ -23,7 +23,7 @@ func (t *traceTree) prune(newest int) (creditUntil instant) {
 			}
 		}
 		for child := range n.Children {
-			child.Data.via = path{}.to(n).through(n).and(child.Data.via)
+			child.Data.via = path(0).to(n).through(n) | child.Data.via
 		}
 		if n.Parent != nil && (s != nil || n.Data.past != nil || n.Data.missing) {
 			addToPast(n)

@@ -3,6 +3,7 @@ package genaiguard
 import (
 	"hash/maphash"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unique"
 
@@ -24,8 +25,9 @@ const (
 // recentReplies lets a call find a twin in another trace. It is the only way in
 // which a verdict depends on other traffic.
 type recentReplies struct {
-	seed    maphash.Seed
-	created time.Time
+	seed       maphash.Seed
+	created    time.Time
+	lastLabels atomic.Pointer[replyLabels]
 
 	// mu also guards what each reply has absorbed.
 	mu       sync.Mutex
@@ -33,7 +35,7 @@ type recentReplies struct {
 	byCounts recent.Table[recentReply]
 	// latestEnd and the scopes are over all replies so far.
 	latestEnd  int64
-	firstScope unique.Handle[replyLabels]
+	firstScope *replyLabels
 	manyScopes bool
 }
 
@@ -60,13 +62,24 @@ func (r *recentReplies) now() time.Duration { return time.Since(r.created) }
 func (r *recentReplies) replyOf(s *reported, traceID trace.TraceID) *reply {
 	call := &reply{
 		figures: s.whole, written: s.Written.Tokens, start: s.start, end: s.end,
-		labels:  unique.Make(replyLabels{s.scope.Name, s.Model, s.ResponseModel}),
+		labels:  r.share(replyLabels{s.scope.Name, s.Model, s.ResponseModel}),
 		traceID: traceID, spanID: s.id, process: s.process, role: s.Role, sampled: s.sampled, requests: int32(len(s.Requests.Calls)),
 	}
 	if s.ID != "" {
 		call.responseID = maphash.String(r.seed, s.ID) | 1
 	}
 	return call
+}
+
+// share returns labels that keep no span's text alive. Most calls have those of the last.
+func (r *recentReplies) share(labels replyLabels) *replyLabels {
+	last := r.lastLabels.Load()
+	if last == nil || *last != labels {
+		last = new(replyLabels)
+		*last = unique.Make(labels).Value()
+		r.lastLabels.Store(last)
+	}
+	return last
 }
 
 // countKeys yields the keys of a reply's counts, whole and as written.
@@ -89,7 +102,7 @@ func (r *recentReplies) findResponse(call *reply, now time.Duration) (found *res
 }
 
 func (r *recentReplies) addResponse(call *reply, now time.Duration) {
-	r.byID.Add(call.responseID, now, &response{call.figures, call.written.In, call.start.nanos, call.end.nanos, call.spanID, call.sampled})
+	*r.byID.Add(call.responseID, now) = response{call.figures, call.written.In, call.start.nanos, call.end.nanos, call.spanID, call.sampled}
 }
 
 // overlapping yields the replies of other traces that have the counts of a call,
@@ -108,15 +121,15 @@ func (r *recentReplies) overlapping(call *reply, now time.Duration, visit func(*
 }
 
 func (r *recentReplies) noteScope(call *reply) {
-	if r.firstScope == (unique.Handle[replyLabels]{}) {
+	if r.firstScope == nil {
 		r.firstScope = call.labels
 	}
-	r.manyScopes = r.manyScopes || call.labels != r.firstScope && call.labels.Value().scope != r.firstScope.Value().scope
+	r.manyScopes = r.manyScopes || call.labels != r.firstScope && call.labels.scope != r.firstScope.scope
 }
 
 func (r *recentReplies) addReply(call *reply, now time.Duration) {
 	r.latestEnd = max(r.latestEnd, call.end.nanos)
 	for key := range call.countKeys {
-		r.byCounts.Add(key, now, &recentReply{call, r.latestEnd})
+		*r.byCounts.Add(key, now) = recentReply{call, r.latestEnd}
 	}
 }

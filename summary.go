@@ -132,7 +132,7 @@ func (t *traceTree) isExplained(call *node) (explained, mayBe bool) {
 	for above, p := range ancestors(call) {
 		a, role := above.Data.span, above.Data.role
 		switch {
-		case p.reach > ownReach(role):
+		case p.reach() > ownReach(role):
 		case a == nil || !a.judged:
 			mayBe = mayBe || !above.Ended() || a != nil && a.isCarrier()
 		case !c.isPartOf(a, p):

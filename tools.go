@@ -85,7 +85,7 @@ func (t *traceTree) noteUnseenCalls(n, agent *node, agentHasCalls bool, e *toolE
 		e.callsMayFollow = e.callsMayFollow || withinAgent && above.Data.missing
 		top, withinAgent = above, withinAgent && above != agent
 	}
-	beganElsewhere := top.Data.remoteParent || !top.Data.root
+	beganElsewhere := top.Data.via.has(otherClock) || !top.Data.root
 	e.callsMayBeUnseen = e.callsMayBeUnseen || beganElsewhere || t.hasUnseenSpans
 	e.callsMayFollow = e.callsMayFollow || beganElsewhere && agent == nil && t.mayGrow
 }

@@ -2,9 +2,13 @@ package genaiguard
 
 import (
 	"iter"
+	"sync"
+	"sync/atomic"
 
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/genaiguard/genaiguard/internal/holdqueue"
 	"github.com/genaiguard/genaiguard/internal/spanfacts"
 	"github.com/genaiguard/genaiguard/internal/spantree"
 )
@@ -22,12 +26,14 @@ type place struct {
 	// scope is that of an open call.
 	scope string
 	began uint64 // the tick
-	// via is what the pruned spans between it and its parent were.
+	// via is what lies between it and its parent: pruned spans, or the edge of a process.
 	via path
 	// role is a guess until the span ends.
 	role spanfacts.Role
 	// root is a local root: its parent, if it has one, is in another process.
-	root, remoteParent bool
+	root bool
+	// hasCounts is its span's hadCounts.
+	hasCounts bool
 	// missing stands for a parent that the guard has not seen.
 	missing bool
 	sampled bool
@@ -47,6 +53,14 @@ type span struct {
 	// lost says why the tokens that it keeps cannot be vouched for.
 	lost *reason
 
+	// sdk, waitsFor and ticket are for a live span that has not been passed on.
+	sdk         sdktrace.ReadOnlySpan
+	waitsFor    *node
+	ticket      *holdqueue.Ticket[heldID]
+	nextLeaving *span
+	// holders counts who still reads it, of its trace and the outlet.
+	holders atomic.Int32
+
 	lateSpans int32
 	height    int32
 
@@ -60,6 +74,22 @@ type span struct {
 	uncertain bool
 	// inTotal says that some span's genaiguard.trace.* keys have its tokens.
 	inTotal bool
+}
+
+type heldID struct {
+	trace trace.TraceID
+	span  uint64
+}
+
+// spanPool spares each GenAI span an allocation.
+var spanPool = sync.Pool{New: func() any { return new(span) }}
+
+// free is called by each holder of a span from spanPool, or once if it has had none.
+func (s *span) free() {
+	if s.holders.Add(-1) <= 0 {
+		s.clear()
+		spanPool.Put(s)
+	}
 }
 
 // clear readies s for another span, and keeps the room for its requests.
@@ -94,38 +124,42 @@ type subtreeTotals struct {
 }
 
 // path is what lies between a span and one beneath it.
-type path struct {
-	reach                                              reach
-	behindAgent, behindCarrier, behindCall, otherClock bool
-}
+type path uint8
 
-func (p path) and(q path) path {
-	return path{
-		max(p.reach, q.reach),
-		p.behindAgent || q.behindAgent, p.behindCarrier || q.behindCarrier, p.behindCall || q.behindCall, p.otherClock || q.otherClock,
-	}
-}
+const (
+	viaNested path = 1 << iota
+	viaDelegated
+	behindAgent
+	behindCarrier
+	behindCall
+	otherClock
+)
+
+func (p path) has(mark path) bool { return p&mark != 0 }
+
+func (p path) reach() reach { return min(reach(p&(viaNested|viaDelegated)), delegated) }
 
 // to returns the path to n itself, given that to its parent's children.
 func (p path) to(n *node) path {
-	p = p.and(n.Data.via)
-	p.otherClock = p.otherClock || n.Data.remoteParent
-	hasCounts := n.Data.span != nil && n.Data.span.hadCounts()
-	switch role := n.Data.role; {
+	switch role, hasCounts := n.Data.role, n.Data.hasCounts; {
 	case role == spanfacts.Embedding, role == spanfacts.Agent && hasCounts, role == spanfacts.Tool && !hasCounts:
-		p.reach = delegated
+		p |= viaDelegated
 	case role == spanfacts.Agent, role == spanfacts.Tool:
-		p.reach = max(p.reach, nested)
+		p |= viaNested
 	}
-	return p
+	return p | n.Data.via
 }
 
 // through returns the path to n's children, given that to n.
 func (p path) through(n *node) path {
-	p.behindAgent = p.behindAgent || n.Data.role == spanfacts.Agent
-	if s := n.Data.span; s != nil {
-		p.behindCarrier = p.behindCarrier || !s.whole.Tokens.IsZero()
-		p.behindCall = p.behindCall || s.Role == spanfacts.Model && s.hadCounts()
+	if n.Data.role == spanfacts.Agent {
+		p |= behindAgent
+	}
+	if n.Data.hasCounts && !n.Data.span.whole.Tokens.IsZero() {
+		p |= behindCarrier
+	}
+	if n.Data.hasCounts && n.Data.role == spanfacts.Model {
+		p |= behindCall
 	}
 	return p
 }
@@ -136,7 +170,7 @@ const maxAncestors = 1024
 // ancestors yields the spans above n, nearest first, each with its path to n.
 func ancestors(n *node) iter.Seq2[*node, path] {
 	return func(yield func(*node, path) bool) {
-		p := path{}.to(n)
+		p := path(0).to(n)
 		for above, depth := n.Parent, 0; above != nil && depth < maxAncestors; above, depth = above.Parent, depth+1 {
 			if !yield(above, p) {
 				return
@@ -149,7 +183,7 @@ func ancestors(n *node) iter.Seq2[*node, path] {
 // isPartOf reports whether s, at the end of a path from top, began in time to be in
 // top's figures.
 func (s *span) isPartOf(top *span, p path) bool {
-	return p.otherClock || !top.endedBefore(s.start, s.process)
+	return p.has(otherClock) || !top.endedBefore(s.start, s.process)
 }
 
 // traceTree is one trace, as every interface keeps it.
@@ -215,7 +249,7 @@ type listedReply struct {
 // root, if there is one, behind who knows what.
 func (t *traceTree) addMissing(id uint64, root *node) *node {
 	n := t.Add(id, root)
-	n.Data.missing, n.Data.via.reach = true, delegated
+	n.Data.missing, n.Data.via = true, viaDelegated
 	return n
 }
 

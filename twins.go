@@ -95,7 +95,7 @@ func (t *traceTree) findTwin(n *node, call *reply, longID bool, now time.Duratio
 	if found = (twin{best.figures, best.spanID, best.sampled, bestNode}); bestNode != nil {
 		found.spanID = bestNode.ID
 	}
-	best.absorbed = append(best.absorbed, call.labels.Value().scope)
+	best.absorbed = append(best.absorbed, call.labels.scope)
 	if best.sampled || !call.sampled {
 		best.Details = best.Max(call.figures).Details
 		if longID {
@@ -185,7 +185,7 @@ func (t *traceTree) yieldToTwin(n *node, earlier *twin) {
 // the call at n has already kept, because that call had none.
 func detailsKeptAbove(n *node, further figures) (kept details) {
 	for above, p := range ancestors(n) {
-		if a := above.Data.span; a != nil && a.judged && a.standsFor.Tokens.IsZero() && !a.standsFor.IsZero() && p.reach <= ownReach(a.Role) {
+		if a := above.Data.span; a != nil && a.judged && a.standsFor.Tokens.IsZero() && !a.standsFor.IsZero() && p.reach() <= ownReach(a.Role) {
 			return further.Min(a.standsFor).Details
 		}
 	}
@@ -221,7 +221,7 @@ func merge(keeper, other *span, rule Rule) {
 func (t *traceTree) coverSilent(n *node, call *reply) bool {
 	for i := len(t.replies) - 1; i >= 0 && t.manyScopes && call.start.before(t.replies[i].latestEnd); i-- {
 		if earlier := &t.replies[i]; coversSilentTwin(earlier.reply, call) && !inOneLine(earlier.node, n) {
-			earlier.absorbed = append(earlier.absorbed, call.labels.Value().scope)
+			earlier.absorbed = append(earlier.absorbed, call.labels.scope)
 			earlier.node.Data.span.silent = false
 			return true
 		}
@@ -268,7 +268,7 @@ func (t *traceTree) notePairedEarlier(n *node, call *reply, now time.Duration) {
 }
 
 func (t *traceTree) noteScope(s *span) {
-	t.manyScopes = t.manyScopes || len(t.replies) > 0 && t.replies[0].labels.Value().scope != s.scope.Name
+	t.manyScopes = t.manyScopes || len(t.replies) > 0 && t.replies[0].labels.scope != s.scope.Name
 }
 
 func (t *traceTree) listReply(n *node, call *reply) {

@@ -12,6 +12,7 @@ import (
 type clues struct {
 	values  [ToolID + 1]*attribute.Value
 	sources [ToolID + 1]*binding
+	counts  [Cost]int64
 
 	role       Role
 	roleSource *binding
@@ -19,7 +20,7 @@ type clues struct {
 	costParts, otherCost float64
 	invalid              *Invalid
 
-	countAsText, hasMarks, hasContent bool
+	hasFigures, countAsText, hasMarks, hasContent bool
 	// fromReplies is how many attributes there are from the first that bears on
 	// tool requests.
 	fromReplies int
@@ -31,34 +32,41 @@ type clues struct {
 func (c *clues) gather(t *Table, attrs []attribute.KeyValue, scope Scope, content bool) {
 	for i := range attrs {
 		kv := &attrs[i]
-		if !t.mayRead(string(kv.Key)) {
-			continue
-		}
-		var json jsonReader
 		found := t.lookup(string(kv.Key))
+		hasPaths := false
 		for k := range found {
 			switch b := &found[k]; {
-			case b.emitter.Scope != "" && !b.emitter.appliesTo(scope):
+			case b.scoped && !b.emitter.appliesTo(scope):
 			case b.meaning >= messagesReply:
 				c.fromReplies = max(c.fromReplies, len(attrs)-i)
 				c.hasReply = c.hasReply || b.meaning != finishReason
 			case b.content != content:
 				c.hasContent = true
-			case !b.path.isSet():
-				if c.note(b, &kv.Value); b.meaning == ToolID {
-					c.fromReplies = max(c.fromReplies, len(attrs)-i)
-				} else if b.isCostDetail(string(kv.Key)) {
-					c.otherCost = max(c.otherCost, parseCost(&kv.Value))
-				}
-			case b.meaning > ToolID || c.isBetter(b):
-				if json.json == "" {
-					json = readJSON(&kv.Value)
-				}
-				if value := json.get(&b.path); value.Type() != attribute.EMPTY {
-					kept := value // only a value that was found is allocated
-					c.note(b, &kept)
-				}
+			case b.path.isSet():
+				hasPaths = true
+			case b.meaning == ToolID:
+				c.fromReplies = max(c.fromReplies, len(attrs)-i)
+				fallthrough
+			default:
+				c.note(b, string(kv.Key), &kv.Value)
 			}
+		}
+		if hasPaths {
+			c.gatherInside(kv, found, scope, content)
+		}
+	}
+}
+
+func (c *clues) gatherInside(kv *attribute.KeyValue, found []binding, scope Scope, content bool) {
+	json := readJSON(&kv.Value)
+	for k := range found {
+		b := &found[k]
+		if !b.path.isSet() || b.content != content || !b.emitter.appliesTo(scope) || b.meaning <= ToolID && !c.isBetter(b) {
+			continue
+		}
+		if value := json.get(&b.path); value.Type() != attribute.EMPTY {
+			kept := value // only a value that was found is allocated
+			c.note(b, b.key, &kept)
 		}
 	}
 }
@@ -68,43 +76,47 @@ func (c *clues) isBetter(b *binding) bool {
 	return best == nil || b.rank < best.rank
 }
 
-func (c *clues) note(b *binding, v *attribute.Value) {
+func (c *clues) note(b *binding, key string, v *attribute.Value) {
 	switch m := b.meaning; {
+	case m < Cost:
+		c.noteCount(b, v)
+	case m <= ToolID:
+		if c.isBetter(b) && (m != ToolID || text(v) != "") {
+			c.values[m], c.sources[m], c.hasFigures = v, b, c.hasFigures || m == Cost
+		}
 	case m == roleWord:
 		c.noteRole(b, text(v))
 	case m == costPart:
-		c.costParts += parseCost(v)
+		c.costParts, c.hasFigures = c.costParts+parseCost(v), true
 	case m == GuardMark:
 		c.hasMarks = true
-	case m > ToolID:
-	case m.isFigure() && m != Cost && !c.isValidCount(b, v):
-	case m == ToolID && text(v) == "":
-	case c.isBetter(b):
-		c.values[m], c.sources[m] = v, b
+	case b.isCostDetail(key):
+		c.otherCost, c.hasFigures = max(c.otherCost, parseCost(v)), true
 	}
 }
 
-func (c *clues) isValidCount(b *binding, v *attribute.Value) bool {
-	_, valid := ParseCount(v)
-	switch {
-	case b.meaning > Total:
+func (c *clues) noteCount(b *binding, v *attribute.Value) {
+	n, valid := ParseCount(v)
+	switch m := b.meaning; {
 	case valid:
-		c.countAsText = c.countAsText || b.meaning != Total && v.Type() == attribute.STRING
-	case c.invalid == nil:
+		c.countAsText = c.countAsText || m < Total && v.Type() == attribute.STRING
+		if c.isBetter(b) {
+			c.values[m], c.sources[m], c.counts[m], c.hasFigures = v, b, n, true
+		}
+	case m <= Total && c.invalid == nil:
 		c.invalid = &Invalid{b.key, describe(v)}
 	}
-	return valid
 }
 
 // noteRole lets a word that says "no call" win over one from a better key, as a
 // prompt template or a count of tokens often has the operation of a call.
 func (c *clues) noteRole(b *binding, word string) {
-	role, known := b.roles[word]
+	role, known := b.roles.get(word)
 	if !known {
-		role, known = b.roles[normalWord(word)]
+		role, known = b.roles.get(normalWord(word))
 	}
 	if !known {
-		role, known = b.roles[anyWord]
+		role, known = b.roles.get(anyWord)
 	}
 	if known && (c.roleSource == nil || precedence(role, b) < precedence(c.role, c.roleSource)) {
 		c.role, c.roleSource = role, b
@@ -130,19 +142,14 @@ func (c *clues) text(m Meaning) string {
 }
 
 // name undoes the quotes of an emitter that writes every value as JSON.
-func (c *clues) name(m Meaning) string { return strings.Trim(c.text(m), `"`) }
-
-func (c *clues) count(m Meaning) (n int64) {
-	if c.has(m) {
-		n, _ = ParseCount(c.values[m])
-	}
-	return n
+func (c *clues) name(m Meaning) string {
+	return strings.TrimSuffix(strings.TrimPrefix(c.text(m), `"`), `"`)
 }
 
 func (c *clues) figures() Figures {
-	f := Figures{Tokens{In: c.count(Input), Out: c.count(Output)}, Details{c.count(CacheRead), c.count(CacheWrite), c.count(Reasoning), cmp.Or(c.costParts, c.otherCost)}}
+	f := Figures{Tokens{In: c.counts[Input], Out: c.counts[Output]}, Details{c.counts[CacheRead], c.counts[CacheWrite], c.counts[Reasoning], cmp.Or(c.costParts, c.otherCost)}}
 	if f.Tokens.IsZero() {
-		f.Bare = c.count(Total)
+		f.Bare = c.counts[Total]
 	}
 	if c.has(Cost) {
 		f.Cost = parseCost(c.values[Cost])
@@ -166,7 +173,7 @@ func (c *clues) readRole() (role Role, unconfirmed bool) {
 }
 
 // isStandard reports whether a sum of the standard keys finds each figure.
-func (c *clues) isStandard(f Figures) bool {
+func (c *clues) isStandard(f *Figures) bool {
 	isAt := func(m Meaning, key string) bool { return !c.has(m) || c.sources[m].key == key }
 	isUnderUsage := func(m Meaning, n int64) bool { return n == 0 || strings.HasPrefix(c.sources[m].key, UsagePrefix) }
 	return !c.countAsText && isAt(Input, InputTokens) && isAt(Output, OutputTokens) &&

@@ -15,11 +15,10 @@ type Source struct {
 	Name       string
 	Scope      Scope
 	Attributes []attribute.KeyValue
-	Events     []sdktrace.Event
-	// Failed says that the status is Error.
-	Failed bool
-	// DroppedAttributes and DroppedEvents say that the span lost some to a limit.
-	DroppedAttributes, DroppedEvents bool
+	// Dropped says that the span lost attributes or events to a limit.
+	Dropped bool
+
+	replies []attribute.KeyValue // the part of Attributes that may hold a reply
 }
 
 // Read fills f, which must be empty, and reports whether the span has anything
@@ -32,11 +31,11 @@ func (t *Table) Read(f *Facts, s *Source, prefix string) (genAI bool) {
 	}
 	f.Role, f.Unconfirmed = c.readRole()
 	switch {
-	case s.DroppedAttributes && c.roleSource == nil && RoleByName(s.Name) == Model:
+	case s.Dropped && c.roleSource == nil && RoleByName(s.Name) == Model:
 		f.Role, f.Unconfirmed = Model, false // the limit may have taken every other sign
 	case f.Role == Plain && strings.HasPrefix(s.Name, "ai.embed"):
 		f.Role = Embedding
-	case strings.EqualFold(s.Name, "CountTokens") && c.count(Output) == 0:
+	case s.Name == "CountTokens" && c.counts[Output] == 0:
 		f.Role = Unbilled
 	}
 	// Content cannot be moved, so after a repair the standard keys are the truth.
@@ -46,14 +45,17 @@ func (t *Table) Read(f *Facts, s *Source, prefix string) (genAI bool) {
 		f.CountsInContent = c.has(Input) && c.sources[Input].content
 	}
 
-	f.Written, f.Total, f.Invalid = c.figures(), c.count(Total), c.invalid
-	f.NonStandard = !c.isStandard(f.Written)
-	f.IsAggregate = c.has(aggregateMark) && isTrue(c.values[aggregateMark])
-	f.Failed = s.Failed || c.text(errorType) != ""
-	f.ResponseModel, f.Provider = c.name(responseModel), c.name(provider)
-	f.Model = cmp.Or(c.name(requestModel), f.ResponseModel)
-	if c.has(Cost) && !c.sources[Cost].path.isSet() {
-		f.CostKey = c.sources[Cost].key
+	if f.Invalid = c.invalid; c.hasFigures {
+		f.Written, f.Total = c.figures(), c.counts[Total]
+		f.NonStandard = !c.isStandard(&f.Written)
+		f.IsAggregate = c.has(aggregateMark) && isTrue(c.values[aggregateMark])
+		if c.has(Cost) && !c.sources[Cost].path.isSet() {
+			f.CostKey = c.sources[Cost].key
+		}
+	}
+	if c.hasFigures || f.Role.IsCall() {
+		f.Failed, f.ResponseModel, f.Provider = c.text(errorType) != "", c.name(responseModel), c.name(provider)
+		f.Model = cmp.Or(c.name(requestModel), f.ResponseModel)
 	}
 	if f.Written.Details != (Details{}) {
 		t.noteWhatIsLeftOut(f, &c, s.Scope)
@@ -65,13 +67,20 @@ func (t *Table) Read(f *Facts, s *Source, prefix string) (genAI bool) {
 		f.Subject = c.text(agentName)
 	case Model:
 		f.LastStepOnly = c.roleSource != nil && c.roleSource.emitter.lastStepOnly
-		f.CountDropped = s.DroppedAttributes && c.has(Input) != c.has(Output)
-		f.Requests.read(t, s, s.Attributes[len(s.Attributes)-c.fromReplies:])
+		f.CountDropped = s.Dropped && c.has(Input) != c.has(Output)
+		s.replies = s.Attributes[len(s.Attributes)-c.fromReplies:]
 		fallthrough
 	default:
 		f.ID = c.text(responseID)
 	}
 	return f.Role != Plain || !f.Written.IsZero() || f.Invalid != nil || f.Earlier != nil
+}
+
+// ReadCall follows Read on a model call. Failed says that its status is Error.
+func (t *Table) ReadCall(f *Facts, s *Source, events []sdktrace.Event, failed bool) {
+	if f.Failed = f.Failed || failed; len(s.replies) > 0 || len(events) > 0 {
+		f.Requests.read(t, s, events)
+	}
 }
 
 // RoleSoFar returns the role that a live span's attributes show.
@@ -130,7 +139,7 @@ func (c *clues) bearingOf(e *emitter, count Meaning, namesCount bool, detail Mea
 
 // rewrote reports whether an earlier guard has changed the span's figures.
 func (e *Earlier) rewrote(c *clues) bool {
-	return e != nil && (e.Own || e.MadeWhole || len(e.Violations) > 0 && c.has(Input) && c.count(Input)+c.count(Output) == 0)
+	return e != nil && (e.Own || e.MadeWhole || len(e.Violations) > 0 && c.has(Input) && c.counts[Input]+c.counts[Output] == 0)
 }
 
 func (t *Table) readEarlier(s *Source, prefix string) *Earlier {

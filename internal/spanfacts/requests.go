@@ -27,15 +27,13 @@ func (r *Requests) Complete() bool {
 	return r.recorded && !r.incomplete && !unlisted
 }
 
-// read looks for requests in the span's events, and in replies, which is a part
-// of its attributes.
-func (r *Requests) read(t *Table, s *Source, replies []attribute.KeyValue) {
+func (r *Requests) read(t *Table, s *Source, events []sdktrace.Event) {
 	var ids, names []string
 	var finishReasons *attribute.Value
 	hasIDs := false
 	flat := make([]*attribute.KeyValue, 0, 8)
-	for i := range replies {
-		kv := &replies[i]
+	for i := range s.replies {
+		kv := &s.replies[i]
 		switch t.replyMeaning(string(kv.Key), s.Scope) {
 		case messagesReply:
 			r.readReply(&kv.Value, messagesShape)
@@ -63,11 +61,11 @@ func (r *Requests) read(t *Table, s *Source, replies []attribute.KeyValue) {
 	if len(flat) > 0 {
 		r.readFlat(flat)
 	}
-	r.readEvents(s.Events)
+	r.readEvents(events)
 	if len(r.Calls) == 0 && r.recorded && finishReasons != nil {
 		r.noteFinishReason(text(finishReasons) + strings.Join(Strings(finishReasons), " "))
 	}
-	r.incomplete = r.incomplete || s.DroppedAttributes || s.DroppedEvents
+	r.incomplete = r.incomplete || s.Dropped
 	if r.recorded && isTruncated(s.Attributes) {
 		*r = Requests{} // rewritten content is no evidence either way
 	}
@@ -86,12 +84,10 @@ func (r *Requests) read(t *Table, s *Source, replies []attribute.KeyValue) {
 }
 
 func (t *Table) replyMeaning(key string, scope Scope) Meaning {
-	if t.mayRead(key) {
-		found := t.lookup(key)
-		for i := range found {
-			if b := &found[i]; (b.meaning >= messagesReply || b.meaning == ToolID) && b.emitter.appliesTo(scope) {
-				return b.meaning
-			}
+	found := t.lookup(key)
+	for i := range found {
+		if b := &found[i]; (b.meaning >= messagesReply || b.meaning == ToolID) && b.emitter.appliesTo(scope) {
+			return b.meaning
 		}
 	}
 	return Unread

@@ -14,7 +14,7 @@ const anyWord = "*"
 
 // Table is the dialects, indexed by key. It is safe for concurrent use.
 type Table struct {
-	byKey    map[string][]binding
+	byKey    *index[[]binding]
 	prefixes []binding
 	// starts has a bit for the first two bytes of every key, and so turns most
 	// other keys away without a lookup.
@@ -30,7 +30,8 @@ type binding struct {
 	rank    uint16 // the lowest wins
 	content bool
 	emitter *emitter
-	roles   map[string]Role
+	scoped  bool
+	roles   *index[Role]
 }
 
 func (b *binding) isCostDetail(key string) bool {
@@ -61,7 +62,7 @@ func newTable(dialects []Dialect) *Table {
 		emitters = append(emitters, emitter{Dialect: d})
 	}
 	emitters = append(append(emitters, builtIn...), guardKeys)
-	t, rank := &Table{byKey: map[string][]binding{}}, uint16(0)
+	t, byKey, rank := new(Table), map[string][]binding{}, uint16(0)
 	for i := range emitters {
 		e := &emitters[i]
 		places := e.places()
@@ -71,24 +72,26 @@ func newTable(dialects []Dialect) *Table {
 		for _, p := range places {
 			for _, location := range p.locations {
 				rank++
-				t.add(e, p.meaning, location, rank)
+				t.add(byKey, e, p.meaning, location, rank)
 			}
 		}
 		if e.InputLeavesOutCache || e.OutputLeavesOutReasoning {
 			t.corrections = append(t.corrections, e)
 		}
 	}
+	t.byKey = newIndex(byKey)
 	return t
 }
 
-func (t *Table) add(e *emitter, m Meaning, location string, rank uint16) {
+func (t *Table) add(byKey map[string][]binding, e *emitter, m Meaning, location string, rank uint16) {
 	key, path, _ := strings.Cut(location, "#")
-	b := binding{key: key, path: parsePath(path), meaning: m, rank: rank, content: slices.Contains(e.Content, key), emitter: e}
+	b := binding{key: key, path: parsePath(path), meaning: m, rank: rank, content: slices.Contains(e.Content, key), emitter: e, scoped: e.Scope != ""}
 	if m == roleWord {
-		b.roles = map[string]Role{}
+		roles := map[string]Role{}
 		for word, role := range e.Roles {
-			b.roles[word], b.roles[normalWord(word)] = roleNames[role], roleNames[role]
+			roles[word], roles[normalWord(word)] = roleNames[role], roleNames[role]
 		}
+		b.roles = newIndex(roles)
 	}
 	first, second := startOf(key)
 	t.starts[first] |= second
@@ -96,7 +99,7 @@ func (t *Table) add(e *emitter, m Meaning, location string, rank uint16) {
 		b.key = prefix
 		t.prefixes = append(t.prefixes, b)
 	} else {
-		t.byKey[key] = append(t.byKey[key], b)
+		byKey[key] = append(byKey[key], b)
 	}
 }
 
@@ -114,7 +117,10 @@ func (t *Table) mayRead(key string) bool {
 
 // lookup returns the bindings of a key, in the order of the table.
 func (t *Table) lookup(key string) []binding {
-	if found := t.byKey[key]; found != nil {
+	if !t.mayRead(key) {
+		return nil
+	}
+	if found, ok := t.byKey.get(key); ok {
 		return found
 	}
 	for i := range t.prefixes {
@@ -140,7 +146,7 @@ func (t *Table) Relevant(attrs []attribute.KeyValue) bool {
 // Reads reports whether the guard reads or moves the attribute with this key, on
 // the spans of some scope.
 func (t *Table) Reads(key string) bool {
-	return t.mayRead(key) && t.lookup(key) != nil || isTruncationMark(key)
+	return t.lookup(key) != nil || isTruncationMark(key)
 }
 
 func isTruncationMark(key string) bool { return strings.HasSuffix(key, ".truncated") }
@@ -148,13 +154,10 @@ func isTruncationMark(key string) bool { return strings.HasSuffix(key, ".truncat
 // MeaningOf returns what an edit must take a key for. Content is never edited,
 // and so is Unread.
 func (t *Table) MeaningOf(key string, scope Scope) Meaning {
-	if !t.mayRead(key) {
-		return Unread
-	}
 	found := t.lookup(key)
 	for i := range found {
 		switch b := &found[i]; {
-		case !b.emitter.appliesTo(scope):
+		case b.scoped && !b.emitter.appliesTo(scope):
 		case b.content:
 			return Unread
 		case b.meaning == costPart, b.meaning == Cost && b.path.isSet(), b.isCostDetail(key):
