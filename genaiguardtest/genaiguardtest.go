@@ -7,12 +7,11 @@
 //	}
 //
 // When the test ends, each violation fails it, with the span tree and the cure.
-// A test that proved little, as when it made no GenAI span, gets a note in its log.
+// So does a test that checked nothing, as when it made no GenAI span.
 package genaiguardtest
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"testing"
 
@@ -20,14 +19,15 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/genaiguard/genaiguard"
+	"github.com/genaiguard/genaiguard/unread"
 )
 
 // Option configures a [Guard].
 type Option func(*settings)
 
 type settings struct {
-	global bool
-	guard  []genaiguard.Option
+	global, allowsNoGenAI bool
+	guard                 []genaiguard.Option
 }
 
 // WithGlobal also makes the guard's provider the global one until the test ends.
@@ -36,6 +36,10 @@ type settings struct {
 // There is only one global provider, so parallel tests with this option take
 // turns. Call t.Parallel before New, and do not use it in both a test and its subtest.
 func WithGlobal() Option { return func(s *settings) { s.global = true } }
+
+// AllowNoGenAI lets a test pass that makes no GenAI span. Without it such a test
+// fails, since the code under test most likely traces through another provider.
+func AllowNoGenAI() Option { return func(s *settings) { s.allowsNoGenAI = true } }
 
 // WithOptions changes the rules, which are those of [genaiguard.Strict] by
 // default. Only a violation whose action is Reject fails the test.
@@ -48,12 +52,12 @@ func WithOptions(opts ...genaiguard.Option) Option {
 type Guard struct {
 	t        testing.TB
 	options  []genaiguard.Option
+	auditor  *genaiguard.Auditor
 	provider *sdktrace.TracerProvider
 	recorder *tracetest.SpanRecorder
 
 	mu       sync.Mutex
-	expected []genaiguard.Rule
-	billed   *genaiguard.Usage
+	expected expectations
 }
 
 // New returns a strict guard that reports to t when the test ends.
@@ -63,16 +67,17 @@ func New(t testing.TB, opts ...Option) *Guard {
 	for _, opt := range opts {
 		opt(&s)
 	}
-	if _, err := genaiguard.NewAuditor(s.guard...); err != nil {
+	s.guard = append(s.guard, genaiguard.WithViolationHandler(nil))
+	auditor, err := genaiguard.NewAuditor(s.guard...)
+	if err != nil {
 		t.Fatal(err)
 	}
 
-	g := &Guard{t: t, recorder: tracetest.NewSpanRecorder(), options: slices.Clip(append(s.guard, genaiguard.WithViolationHandler(nil)))}
+	g := &Guard{t: t, options: s.guard, auditor: auditor, recorder: tracetest.NewSpanRecorder()}
+	g.expected.allowsNoGenAI = s.allowsNoGenAI
 	g.provider = sdktrace.NewTracerProvider(
 		sdktrace.WithSampler(sdktrace.AlwaysSample()), // whatever OTEL_TRACES_SAMPLER says
-		// Beside the guard, so that it also has the spans that the guard rejects.
 		sdktrace.WithSpanProcessor(g.recorder),
-		sdktrace.WithSpanProcessor(genaiguard.New(nil, append(g.options, genaiguard.WithViolationHandler(func(genaiguard.Violation) {}))...)),
 	)
 	restore := func() {}
 	if s.global {
@@ -100,10 +105,11 @@ func (g *Guard) Usage() genaiguard.Usage { return g.audit().Counted }
 
 // ExpectBilled fails the test unless, when it ends, Usage is exactly billed. Give
 // it the tally of the test's fake model: that catches tokens which are on no span.
+// Cached and reasoning tokens are compared only where billed has them.
 func (g *Guard) ExpectBilled(billed genaiguard.Usage) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.billed = &billed
+	g.expected.billed = &billed
 }
 
 // ExpectViolation fails the test unless some span breaks the rule. Breaking it no
@@ -111,7 +117,7 @@ func (g *Guard) ExpectBilled(billed genaiguard.Usage) {
 func (g *Guard) ExpectViolation(rule genaiguard.Rule) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.expected = append(g.expected, rule)
+	g.expected.rules = append(g.expected.rules, rule)
 }
 
 // audit judges whole traces, so that a verdict depends neither on the order in
@@ -127,20 +133,30 @@ func (g *Guard) audit() genaiguard.Report {
 	return genaiguard.Audit(spans, g.options...)
 }
 
+func (g *Guard) unreadCounts() unread.Findings {
+	search := unread.NewSearch(g.auditor)
+	for _, span := range g.Spans() {
+		search.Add(genaiguard.SpanOf(span))
+	}
+	return search.Findings()
+}
+
 func (g *Guard) finish() {
 	g.t.Helper()
-	// t.Context is cancelled by now, and with it Shutdown would skip the guard. Its
-	// error only repeats violations that the audit finds.
+	// Spans that end from now on are not recorded. Only a processor that the test
+	// has added can fail here.
 	_ = g.provider.Shutdown(context.Background())
 
-	report := g.audit()
-	for _, note := range caveats(report, g.recorder) {
+	result := outcome{Report: g.audit(), unread: g.unreadCounts(), started: g.recorder.Started()}
+	g.mu.Lock()
+	expected := g.expected
+	g.mu.Unlock()
+	// A test that was skipped, or has failed already, may not have got as far as a span.
+	expected.allowsNoGenAI = expected.allowsNoGenAI || g.t.Skipped() || g.t.Failed()
+	for _, note := range result.caveats() {
 		g.t.Log("genaiguard: " + note)
 	}
-	g.mu.Lock()
-	failures := failuresOf(report, g.expected, g.billed)
-	g.mu.Unlock()
-	for _, failure := range failures {
+	for _, failure := range result.failures(expected) {
 		g.t.Error("genaiguard: " + failure)
 	}
 }

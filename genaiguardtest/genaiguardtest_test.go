@@ -24,6 +24,7 @@ type spy struct {
 	testing.TB
 	cleanups []func()
 	output   []string
+	skipped  bool
 }
 
 var traceOrSpanID = regexp.MustCompile(`[0-9a-f]{16,32}`)
@@ -35,6 +36,14 @@ func (s *spy) write(kind string, args ...any) {
 func (s *spy) Cleanup(f func())  { s.cleanups = append(s.cleanups, f) }
 func (s *spy) Log(args ...any)   { s.write("log ", args...) }
 func (s *spy) Error(args ...any) { s.write("error ", args...) }
+
+func (s *spy) Skipped() bool { return s.skipped }
+func (s *spy) Failed() bool  { return false }
+
+func (s *spy) SkipNow() {
+	s.skipped = true
+	runtime.Goexit()
+}
 
 func (s *spy) Fatal(args ...any) {
 	s.write("fatal ", args...)
@@ -69,6 +78,29 @@ func runAgent(tracer trace.Tracer, repeatsUsage bool) {
 	defer agent.End()
 	_, call := start(ctx, tracer, "chat", true)
 	call.End()
+}
+
+func runUnknownEmitter(tracer trace.Tracer) {
+	_, span := tracer.Start(context.Background(), "ask", trace.WithAttributes(attribute.Int("acme.tokens.in", 100), attribute.Int("acme.tokens.out", 10)))
+	span.End()
+}
+
+const unknownEmitterAdvice = `these keys look like token counts and are not read:
+
+  test: acme.tokens.in, acme.tokens.out
+
+To read them, check this guess and give it to WithOptions, and to your guard:
+
+genaiguard.WithDialect(genaiguard.Dialect{
+	Scope: "test",
+	Input: []string{"acme.tokens.in"},
+	Output: []string{"acme.tokens.out"},
+}),
+`
+
+func noGenAI(spans int) string {
+	return fmt.Sprintf("error genaiguard: no GenAI span was seen among %d, so nothing was checked. "+
+		"Give TracerProvider() to the code under test, or use WithGlobal. If none is expected, use AllowNoGenAI.", spans)
 }
 
 func TestOutcomes(t *testing.T) {
@@ -126,7 +158,9 @@ cure: Record usage only on the span of the model call, or put this span's copy u
 			ctx, root := start(ctx, tracer, "invoke_agent", true)
 			_, call := start(ctx, tracer, "chat", true)
 			root.End()
-			_ = g.TracerProvider().ForceFlush(ctx) // the strict guard's rejection
+			if err := g.TracerProvider().ForceFlush(ctx); err != nil {
+				t.Error(err)
+			}
 			call.End()
 		},
 	}, {
@@ -147,13 +181,73 @@ cure: Record usage only on the span of the model call, or put this span's copy u
 			runAgent(tracer, false)
 			g.ExpectBilled(genaiguard.Usage{InputTokens: 101, OutputTokens: 10})
 		},
-		want: []string{"error genaiguard: the traces count 100 input and 10 output tokens, but 101 input and 10 output tokens were billed (tolerance 0%)"},
+		want: []string{`error genaiguard: the traces count 100 input and 10 output tokens, but 101 input and 10 output tokens were billed (tolerance 0%)
+
+trace ID counts 100 in / 10 out
+  invoke_agent x
+    chat x  100 in / 10 out
+`},
+	}, {
+		name: "and marks the calls without usage",
+		run: func(g *genaiguardtest.Guard, tracer trace.Tracer) {
+			g.ExpectViolation(genaiguard.UsageMissing)
+			g.ExpectBilled(genaiguard.Usage{InputTokens: 200, OutputTokens: 20})
+			ctx, agent := start(ctx, tracer, "invoke_agent", false)
+			_, first := start(ctx, tracer, "chat", true)
+			first.End()
+			_, second := start(ctx, tracer, "text_completion", false)
+			second.End()
+			agent.End()
+		},
+		want: []string{`error genaiguard: the traces count 100 input and 10 output tokens, but 200 input and 20 output tokens were billed (tolerance 0%)
+the total is unknown: it is at least 100 input and 10 output tokens, and some model call's tokens are on no span
+
+trace ID counts 100 in / 10 out
+  invoke_agent x
+    chat x             100 in / 10 out
+✗   text_completion x  no usage
+`},
+	}, {
+		name: "a roll-up can be accepted while the bill is checked",
+		opts: []genaiguard.Option{genaiguard.WithAction(genaiguard.UsageDoubleCounted, genaiguard.Strip)},
+		run: func(g *genaiguardtest.Guard, tracer trace.Tracer) {
+			g.ExpectBilled(oneCall)
+			runAgent(tracer, true)
+		},
+	}, {
+		name: "counts that are not read fail where there are no others",
+		run:  func(_ *genaiguardtest.Guard, tracer trace.Tracer) { runUnknownEmitter(tracer) },
+		want: []string{"error genaiguard: nothing was counted, yet " + unknownEmitterAdvice},
+	}, {
+		name: "and are noted where there are",
+		run: func(_ *genaiguardtest.Guard, tracer trace.Tracer) {
+			runUnknownEmitter(tracer)
+			runAgent(tracer, false)
+		},
+		want: []string{"log genaiguard: the total may be too low, as " + unknownEmitterAdvice},
+	}, {
+		name: "the dialect in that advice reads them",
+		opts: []genaiguard.Option{
+			genaiguard.WithDialect(genaiguard.Dialect{
+				Scope:  "test",
+				Input:  []string{"acme.tokens.in"},
+				Output: []string{"acme.tokens.out"},
+			}),
+		},
+		run: func(g *genaiguardtest.Guard, tracer trace.Tracer) {
+			g.ExpectBilled(oneCall)
+			runUnknownEmitter(tracer)
+		},
+	}, {
+		name: "a provider that was never used fails",
+		run:  func(*genaiguardtest.Guard, trace.Tracer) {},
+		want: []string{noGenAI(0)},
 	}, {
 		name: "a test that proves little is told so",
 		run:  func(_ *genaiguardtest.Guard, tracer trace.Tracer) { start(ctx, tracer, "chat", true) },
 		want: []string{
-			"log genaiguard: no GenAI span was seen among 1, so nothing was checked. Give TracerProvider() to the code under test, or use WithGlobal.",
 			"log genaiguard: 1 span never ended, and went unchecked: chat x.",
+			noGenAI(1),
 		},
 	}, {
 		name: "as is one with ids that cannot be verified",
@@ -180,6 +274,18 @@ cure: Record usage only on the span of the model call, or put this span's copy u
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestNoGenAISpanMayBeAllowed(t *testing.T) {
+	if got := outcome(t, func(t testing.TB) { genaiguardtest.New(t, genaiguardtest.AllowNoGenAI()) }); got != nil {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestASkippedTestNeedsNoSpan(t *testing.T) {
+	if got := outcome(t, func(t testing.TB) { genaiguardtest.New(t); t.SkipNow() }); got != nil {
+		t.Errorf("got %q", got)
 	}
 }
 

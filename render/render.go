@@ -97,7 +97,7 @@ func fold(spans []genaiguard.SpanReport) (lines []line) {
 		for !matters[i] && i+run < len(spans) && !matters[i+run] && spans[i+run].Depth >= s.Depth {
 			run++
 		}
-		l := line{depth: s.Depth, label: cmp.Or(Text(s.Name), "(no name)"), notes: notes(s), offends: len(s.Broken) > 0}
+		l := line{depth: s.Depth, label: cmp.Or(Text(s.Name), "(no name)"), notes: notes(s), offends: len(s.Broken) > 0 || s.Missing}
 		if run > 1 {
 			l.label = fmt.Sprintf("(%d plain spans, from %s)", run, l.label)
 		}
@@ -116,6 +116,9 @@ func notes(s genaiguard.SpanReport) string {
 		}
 		parts = append(parts, tokens)
 	}
+	if s.Missing {
+		parts = append(parts, "no usage")
+	}
 	if s.ToolCallID != "" {
 		id := "id " + Text(s.ToolCallID)
 		if len(s.Broken) == 0 {
@@ -129,7 +132,28 @@ func notes(s genaiguard.SpanReport) string {
 	return strings.Join(parts, "  ")
 }
 
-// Tokens returns usage in the short form that trees use.
+// Tokens returns usage in the short form that trees use, with any cached and
+// reasoning tokens beside the count that includes them.
 func Tokens(u genaiguard.Usage) string {
-	return fmt.Sprintf("%d in / %d out", u.InputTokens, u.OutputTokens)
+	return fmt.Sprintf("%d in%s / %d out%s",
+		u.InputTokens, details(detail{u.CacheReadTokens, "cache read"}, detail{u.CacheWriteTokens, "cache write"}),
+		u.OutputTokens, details(detail{u.ReasoningTokens, "reasoning"}))
+}
+
+type detail struct {
+	tokens int64
+	name   string
+}
+
+func details(all ...detail) string {
+	var shown []string
+	for _, d := range all {
+		if d.tokens != 0 {
+			shown = append(shown, fmt.Sprint(d.tokens, " ", d.name))
+		}
+	}
+	if shown == nil {
+		return ""
+	}
+	return " (" + strings.Join(shown, ", ") + ")"
 }

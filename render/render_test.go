@@ -12,6 +12,7 @@ import (
 
 func TestTree(t *testing.T) {
 	call := genaiguard.Usage{InputTokens: 100, OutputTokens: 10}
+	detailed := genaiguard.Usage{InputTokens: 100, OutputTokens: 10, CacheReadTokens: 60, CacheWriteTokens: 30, ReasoningTokens: 4}
 	var got strings.Builder
 	render.Tree(&got, genaiguard.TraceReport{Tree: []genaiguard.SpanReport{
 		{Name: "request"},
@@ -22,6 +23,8 @@ func TestTree(t *testing.T) {
 		{Name: "chat", Depth: 2, GenAI: true, Reported: call, Counted: call},
 		{Name: "POST", Depth: 3},
 		{Name: "tool", Depth: 2, GenAI: true, ToolCallID: "call_1", ToolCallVerdict: "joined"},
+		{Name: "cached", Depth: 2, GenAI: true, Reported: detailed, Counted: detailed},
+		{Name: "stream", Depth: 2, GenAI: true, Missing: true},
 	}}, false)
 	want := `  request
     (3 plain spans, from auth)
@@ -29,6 +32,8 @@ func TestTree(t *testing.T) {
       chat                100 in / 10 out
         POST
       tool                id call_1 (joined)
+      cached              100 in (60 cache read, 30 cache write) / 10 out (4 reasoning)
+✗     stream              no usage
 `
 	if diff := cmp.Diff(want, got.String()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

@@ -6,7 +6,8 @@ const checkHelp = `Usage: genaiguard check [flags] [FILE|DIR|-]...
 
 Reports the plain sum of tokens, the total with each call counted once, and the violations.
 With no file it reads standard input.
-Exits 0 when clean, 1 on a violation or a mismatch with the invoice, 2 on unusable input or flags.
+Exits 0 when clean, 2 on unusable input or flags, and 1 on a violation, a mismatch with the invoice,
+or if the spans' only counts are under keys that are not read.
 `
 
 func check(ctx context.Context, args []string, c console) error {
@@ -23,5 +24,5 @@ func check(ctx context.Context, args []string, c console) error {
 	if err != nil {
 		return err
 	}
-	return writeReport(standardOutput(c), flags, findings{gaps: read.gaps}, g.reports(), c)
+	return writeReport(standardOutput(c), flags, findings{gaps: read.gaps}, g, c)
 }

@@ -19,11 +19,16 @@ import (
 )
 
 func TestTheManualShowsRealOutput(t *testing.T) {
-	got := execute(t, nil, "check", doubled).want(t, exitFaults)
-	_, shown, _ := strings.Cut(contents("../../docs/cli.md"), "$ genaiguard check testdata/recorded/trpc-single.json\n")
-	shown, _, _ = strings.Cut(shown, "```")
-	if diff := cmp.Diff(shown, got.out+got.err); diff != "" {
-		t.Errorf("(-docs/cli.md +output):\n%s", diff)
+	examples := regexp.MustCompile("(?s)\\$ genaiguard (.*?)\n(.*?)```").FindAllStringSubmatch(contents("../../docs/cli.md"), -1)
+	if len(examples) == 0 {
+		t.Fatal("docs/cli.md has no example")
+	}
+	t.Chdir("../..")
+	for _, example := range examples {
+		got := execute(t, nil, strings.Fields(example[1])...)
+		if diff := cmp.Diff(example[2], got.out+got.err); diff != "" {
+			t.Errorf("%s (-docs/cli.md +output):\n%s", example[1], diff)
+		}
 	}
 }
 
@@ -50,7 +55,7 @@ func TestExitCodes(t *testing.T) {
 		{"", exitUnusable, "Usage:"},
 		{"--help", exitClean, "Usage:"},
 		{"fix --help", exitClean, "--output"},
-		{"inspect", exitUnusable, "use check, fix or run"},
+		{"inspect", exitUnusable, "use check, report, fix or run"},
 		{"check --colour", exitUnusable, "unknown flag"},
 		{"check --format yaml", exitUnusable, "use text or json"},
 		{"check --mode gentle", exitUnusable, "lenient, strict, observe"},
@@ -63,6 +68,12 @@ func TestExitCodes(t *testing.T) {
 		{"check --billed-input 1 --tolerance 5", exitUnusable, "such as 5%"},
 		{"check --tolerance 5% " + clean, exitUnusable, "needs --billed-input"},
 		{"fix --aggregate-prefix gen_ai.usage. " + clean, exitUnusable, "would still be counted"},
+		{"report --by model,,day", exitUnusable, "is empty, given twice"},
+		{"report --by cost", exitUnusable, "the name of another column"},
+		{"report --since 01/02/2026", exitUnusable, "--since: \"01/02/2026\" is no time"},
+		{"report --since 2026-03-01 --until 2026-03-01", exitUnusable, "must be before --until"},
+		{"report --time-zone Mars", exitUnusable, "such as UTC"},
+		{"run --dialects absent.yaml -- true", exitUnusable, "absent.yaml"},
 		{"check absent.json", exitUnusable, "genaiguard: absent.json: "},
 	} {
 		t.Run(c.args, func(t *testing.T) { execute(t, nil, strings.Fields(c.args)...).want(t, c.code, c.text) })
@@ -132,7 +143,7 @@ func TestWorstTracesComeFirst(t *testing.T) {
 func TestTextFromSpansCannotDriveTheTerminal(t *testing.T) {
 	const name = "a\x1b[2J\r\x7f\u009b\u202e\U000e0001\"\\z"
 	traces := parse(contents(doubled))
-	for scope := range tracefile.Scopes(traces) {
+	for _, scope := range tracefile.Scopes(traces) {
 		scope.Scope().SetName(name)
 	}
 	for _, span := range tracefile.Spans(traces) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/genaiguard/genaiguard"
+	"github.com/genaiguard/genaiguard/unread"
 )
 
 // findings sums up the reports of many traces.
@@ -20,6 +21,7 @@ type findings struct {
 	violations [][]genaiguard.Violation // by trace, which spares copying a long list as it grows
 	worst      []genaiguard.TraceReport
 	billed     *reconciliation
+	unread     unread.Findings
 	// gaps says why spans are known to be missing from the input.
 	gaps []string
 	// refused says that run turned spans away, which may have had violations.
@@ -85,10 +87,19 @@ func (f *findings) bySource() []sourceCount {
 }
 
 func (f *findings) clean() bool {
-	return f.violationCount == 0 && !f.refused && (f.billed == nil || f.billed.Matches)
+	return f.violationCount == 0 && !f.refused && !f.readsNothing() && (f.billed == nil || f.billed.matches())
 }
 
+// readsNothing says that the spans' only counts are under keys that are not read.
+func (f *findings) readsNothing() bool { return f.unread.HideAll(f.Totals) }
+
+// hasUpperBound is false where tokens are known to be on no span, or on none that was read.
+func (f *findings) hasUpperBound() bool { return isBounded(f.High) && !f.readsNothing() }
+
 func (f *findings) noGenAI() string {
+	if len(f.unread) > 0 {
+		return fmt.Sprintf("No known GenAI span among the %s in %s.", plural(f.Spans, "span"), plural(f.traces, "trace"))
+	}
 	return fmt.Sprintf("No GenAI span among the %s in %s, so there are no tokens to count.", plural(f.Spans, "span"), plural(f.traces, "trace"))
 }
 

@@ -57,8 +57,8 @@ func fix(ctx context.Context, args []string, c console) error {
 		return err
 	}
 	again = slices.DeleteFunc(again, read.hasSkipped)
-	found := findings{gaps: read.gaps}
-	r := repairer{edits: map[spanKey]*genaiguard.Edit{}}
+	found := findings{gaps: read.gaps, unread: g.unread.Findings()}
+	r := newRepairer(g.auditor)
 	for report := range g.reports() {
 		found.add(report)
 		r.plan(report.Edits)
@@ -93,4 +93,5 @@ func summariseFix(c console, f *findings, withheld int, destination string) {
 	if f.RepeatedSpans > 0 {
 		c.notef("kept %s of a span, repaired like the first copy; a sum of the output must count each span id once", plural(f.RepeatedSpans, "repeat"))
 	}
+	writeUnread(c.err, f)
 }

@@ -30,7 +30,14 @@ func newCommandFlags(help string, c console) *commandFlags {
 	f.Func("accounting", "`name` of the way to settle tokens reported twice: by_evidence (default), leaf_only, remainder or root_only", f.setAccounting)
 	f.Func("mode", "`name` of the default actions: lenient (default), strict or observe", f.setMode)
 	f.Func("action", "one rule's action, as `rule=action`, with ignore, flag, strip or reject; may be repeated", f.setActions)
+	f.Func("dialects", "YAML `file` that says where an unknown emitter writes its counts; may be repeated", f.addDialects)
 	return f
+}
+
+func (f *commandFlags) addDialects(path string) error {
+	options, err := readDialects(path)
+	f.options = append(f.options, options...)
+	return err
 }
 
 func (f *commandFlags) setAccounting(text string) error {

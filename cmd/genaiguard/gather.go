@@ -3,11 +3,7 @@ package main
 import (
 	"errors"
 	"iter"
-	"runtime"
-	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/trace"
@@ -15,70 +11,74 @@ import (
 	"github.com/genaiguard/genaiguard"
 	"github.com/genaiguard/genaiguard/cmd/genaiguard/internal/tracefile"
 	"github.com/genaiguard/genaiguard/collector/genaiguardprocessor/pdataspan"
+	"github.com/genaiguard/genaiguard/unread"
 )
 
 // gatherer keeps the facts of every span to the end, as any document may hold part of any trace.
 type gatherer struct {
 	auditor   *genaiguard.Auditor
 	converter pdataspan.Converter
-	byID      map[trace.TraceID]*genaiguard.Trace
-	ordered   []*genaiguard.Trace
+	unread    *unread.Search
+	// labels keeps the attributes that report groups by, and by default none.
+	labels labels
+	byID   map[trace.TraceID]*genaiguard.Trace
+	traces []*genaiguard.Trace
 }
 
 func newGatherer(options []genaiguard.Option) (*gatherer, error) {
+	auditor, err := newAuditor(options...)
+	if err != nil {
+		return nil, err
+	}
+	g := &gatherer{auditor: auditor, unread: unread.NewSearch(auditor), byID: map[trace.TraceID]*genaiguard.Trace{}}
+	g.converter = pdataspan.Converter{Auditor: auditor, AlsoKeep: g.alsoNeeds}
+	return g, nil
+}
+
+// newAuditor words the library's errors as the command's own.
+func newAuditor(options ...genaiguard.Option) (*genaiguard.Auditor, error) {
 	auditor, err := genaiguard.NewAuditor(options...)
 	if err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "genaiguard: "))
+		return nil, errors.New(strings.NewReplacer("genaiguard: ", "", "\n", "; ").Replace(err.Error()))
 	}
-	return &gatherer{auditor: auditor, byID: map[trace.TraceID]*genaiguard.Trace{}}, nil
+	return auditor, nil
 }
+
+func (g *gatherer) alsoNeeds(key string) bool { return unread.Needs(key) || g.labels.needs(key) }
 
 // needs names the parts of a span that add reads.
 func (g *gatherer) needs() tracefile.Filter {
-	return tracefile.Filter{Attribute: g.auditor.ReadsAttribute, Event: g.auditor.ReadsEvent}
+	return tracefile.Filter{
+		Attribute: func(key string) bool { return g.auditor.ReadsAttribute(key) || g.alsoNeeds(key) },
+		Event:     g.auditor.ReadsEvent,
+	}
 }
 
 func (g *gatherer) add(document ptrace.Traces) {
-	for scope, from := range tracefile.Spans(document) {
-		span := g.converter.Span(from, scope)
-		t := g.byID[span.TraceID]
-		if t == nil {
-			t = g.auditor.NewTrace(span.TraceID)
-			g.byID[span.TraceID], g.ordered = t, append(g.ordered, t)
+	for resource, scope := range tracefile.Scopes(document) {
+		g.converter.Enter(resource, scope.Scope())
+		for _, from := range scope.Spans().All() {
+			span := g.converter.Span(from, scope.Scope().Name())
+			g.traceOf(span.TraceID).Add(span)
+			g.unread.Add(span)
+			g.labels.add(&span)
 		}
-		t.Add(span)
 	}
 }
 
-func (g *gatherer) isEmpty() bool { return len(g.ordered) == 0 }
+func (g *gatherer) traceOf(id trace.TraceID) *genaiguard.Trace {
+	t := g.byID[id]
+	if t == nil {
+		t = g.auditor.NewTrace(id)
+		g.byID[id], g.traces = t, append(g.traces, t)
+	}
+	return t
+}
 
-// reports judges the traces in the order of their first spans. It ends the gathering, and can be ranged over once.
+func (g *gatherer) isEmpty() bool { return len(g.traces) == 0 }
+
+// reports judges the traces as one body. It ends the gathering, and can be ranged over once.
 func (g *gatherer) reports() iter.Seq[genaiguard.TraceReport] {
 	g.byID = nil
-	return judge(g.ordered)
-}
-
-// judge shares each block of traces among the cores, and lets go of the traces as it passes them.
-func judge(traces []*genaiguard.Trace) iter.Seq[genaiguard.TraceReport] {
-	const blockSize = 1024
-	return func(yield func(genaiguard.TraceReport) bool) {
-		reports := make([]genaiguard.TraceReport, blockSize)
-		for block := range slices.Chunk(traces, blockSize) {
-			var workers sync.WaitGroup
-			var next atomic.Int32
-			for range runtime.GOMAXPROCS(0) {
-				workers.Go(func() {
-					for i := next.Add(1) - 1; int(i) < len(block); i = next.Add(1) - 1 {
-						reports[i], block[i] = block[i].Report(), nil
-					}
-				})
-			}
-			workers.Wait()
-			for _, report := range reports[:len(block)] {
-				if !yield(report) {
-					return
-				}
-			}
-		}
-	}
+	return g.auditor.Reports(g.traces)
 }

@@ -1,14 +1,21 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/stdout/stdouttrace"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/genaiguard/genaiguard"
 	"github.com/genaiguard/genaiguard/cmd/genaiguard/internal/tracefile"
@@ -62,12 +69,24 @@ type report struct {
 	Clean, Ambiguous, Incomplete bool
 	PlainSum                     genaiguard.Usage `json:"plain_sum"`
 	Total                        genaiguard.Usage
+	Low                          genaiguard.Usage
+	High                         *genaiguard.Usage
+	Cost                         float64
+	MissingCalls                 int `json:"missing_calls"`
+	Billed                       map[string]json.RawMessage
+	Unread                       []unreadScope
+	SuggestedDialects            string         `json:"suggested_dialects"`
 	RepeatedSpans                int            `json:"repeated_spans"`
 	ToolCallIDs                  map[string]int `json:"tool_call_ids"`
 	Violations                   []struct {
 		Rule     string
 		SpanName string `json:"span_name"`
 	}
+}
+
+type unreadScope struct {
+	Scope string
+	Keys  []string
 }
 
 func checkJSON(t *testing.T, stdin io.Reader, args ...string) (r report) {
@@ -109,4 +128,23 @@ func doubledLines() (lines []string) {
 		lines = append(lines, asLine(traces))
 	}
 	return lines
+}
+
+// startSpan starts a span that lasts a second from its start, which is in RFC 3339.
+type startSpan func(ctx context.Context, name, start string, attrs ...attribute.KeyValue) context.Context
+
+// record returns a file with the spans that write starts, as the SDK's console exporter prints them.
+func record(t *testing.T, scope string, write func(start startSpan)) string {
+	var printed strings.Builder
+	provider := sdktrace.NewTracerProvider(
+		sdktrace.WithSyncer(must(stdouttrace.New(stdouttrace.WithWriter(&printed)))),
+		sdktrace.WithResource(resource.NewSchemaless(attribute.String("tenant", "house"), attribute.String("region", "eu"))),
+	)
+	write(func(ctx context.Context, name, start string, attrs ...attribute.KeyValue) context.Context {
+		at := must(time.Parse(time.RFC3339, start))
+		ctx, span := provider.Tracer(scope).Start(ctx, name, trace.WithTimestamp(at), trace.WithAttributes(attrs...))
+		span.End(trace.WithTimestamp(at.Add(time.Second)))
+		return ctx
+	})
+	return save(t.TempDir(), "spans.json", printed.String())
 }

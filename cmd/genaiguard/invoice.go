@@ -9,25 +9,31 @@ import (
 	"github.com/genaiguard/genaiguard"
 )
 
-// invoice is what the provider billed. A count that was not given is nil, and is not compared.
+// invoice is what the provider billed.
 type invoice struct {
-	Input     *int64  `json:"input_tokens,omitzero"`
-	Output    *int64  `json:"output_tokens,omitzero"`
-	Tolerance float64 `json:"tolerance"`
+	// tokens has a count for each figure. One that was not given is nil, and is not compared.
+	tokens    [len(figures)]*int64
+	tolerance float64
 }
 
 type reconciliation struct {
 	invoice
-	Matches bool `json:"matches"`
+	// differing names the figures that are beyond the tolerance.
+	differing []string
 }
 
+func (r *reconciliation) matches() bool { return len(r.differing) == 0 }
+
 func invoiceFlags(f *commandFlags) *invoice {
-	bill := &invoice{Tolerance: 0.05}
-	f.Func("billed-input", "input `tokens` on the invoice, to compare with the counted total", setTokens(&bill.Input))
-	f.Func("billed-output", "output `tokens` on the invoice", setTokens(&bill.Output))
+	bill := &invoice{tolerance: 0.05}
+	for i, figure := range figures {
+		f.Func("billed-"+strings.ReplaceAll(figure.name, " ", "-"), figure.name+" `tokens` on the invoice, to compare with the counted total", setTokens(&bill.tokens[i]))
+	}
 	f.Func("tolerance", "`share` by which a total may differ from the invoice, as 5% (default) or 0.05", bill.setTolerance)
 	return bill
 }
+
+func (bill *invoice) isGiven() bool { return bill.tokens != [len(figures)]*int64{} }
 
 func setTokens(count **int64) func(string) error {
 	return func(text string) error {
@@ -50,21 +56,26 @@ func (bill *invoice) setTolerance(text string) error {
 	if isPercent {
 		share /= 100
 	}
-	bill.Tolerance = share
+	bill.tolerance = share
 	return nil
 }
 
 // reconcile returns nil when there is no invoice.
-func (bill *invoice) reconcile(totals genaiguard.Totals) *reconciliation {
-	if bill.Input == nil && bill.Output == nil {
+func (bill *invoice) reconcile(counted genaiguard.Usage) *reconciliation {
+	if !bill.isGiven() {
 		return nil
 	}
-	billed := totals.Counted
-	if bill.Input != nil {
-		billed.InputTokens = *bill.Input
+	r := &reconciliation{invoice: *bill}
+	for i, figure := range figures {
+		if billed := bill.tokens[i]; billed != nil && !isWithin(figure.of(counted), *billed, bill.tolerance) {
+			r.differing = append(r.differing, figure.name)
+		}
 	}
-	if bill.Output != nil {
-		billed.OutputTokens = *bill.Output
-	}
-	return &reconciliation{*bill, totals.Reconcile(billed, bill.Tolerance) == nil}
+	return r
+}
+
+// isWithin compares one figure by itself, so that a billed zero is compared too.
+func isWithin(counted, billed int64, tolerance float64) bool {
+	totals := genaiguard.Totals{Counted: genaiguard.Usage{InputTokens: counted}}
+	return totals.Reconcile(genaiguard.Usage{InputTokens: billed}, tolerance) == nil
 }

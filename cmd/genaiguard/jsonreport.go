@@ -2,7 +2,6 @@ package main
 
 import (
 	"io"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,16 +13,21 @@ type jsonReport struct {
 	Clean     bool             `json:"clean"`
 	PlainSum  genaiguard.Usage `json:"plain_sum"`
 	Total     genaiguard.Usage `json:"total"`
+	Cost      float64          `json:"cost"`
 	Inflation jsonInflation    `json:"inflation"`
 
-	Ambiguous    bool             `json:"ambiguous"`
-	Low          genaiguard.Usage `json:"low"`
-	High         genaiguard.Usage `json:"high"`
-	Unattributed genaiguard.Usage `json:"unattributed"`
-	BareTotal    int64            `json:"bare_total"`
-	Incomplete   bool             `json:"incomplete"`
-	Gaps         []string         `json:"gaps"`
-	Billed       *reconciliation  `json:"billed,omitzero"`
+	Ambiguous    bool              `json:"ambiguous"`
+	Low          genaiguard.Usage  `json:"low"`
+	High         *genaiguard.Usage `json:"high"`
+	Unattributed genaiguard.Usage  `json:"unattributed"`
+	BareTotal    int64             `json:"bare_total"`
+	MissingCalls int               `json:"missing_calls"`
+	Incomplete   bool              `json:"incomplete"`
+	Gaps         []string          `json:"gaps"`
+	Billed       *jsonInvoice      `json:"billed,omitzero"`
+
+	Unread            []jsonUnread `json:"unread"`
+	SuggestedDialects string       `json:"suggested_dialects,omitzero"`
 
 	Traces        int `json:"traces"`
 	Spans         int `json:"spans"`
@@ -41,6 +45,30 @@ type jsonReport struct {
 type jsonInflation struct {
 	Input  *float64 `json:"input"`
 	Output *float64 `json:"output"`
+}
+
+type jsonInvoice struct {
+	Tokens    map[string]int64 `json:",embed"`
+	Tolerance float64          `json:"tolerance"`
+	Matches   bool             `json:"matches"`
+}
+
+func jsonInvoiceOf(r *reconciliation) *jsonInvoice {
+	if r == nil {
+		return nil
+	}
+	j := &jsonInvoice{map[string]int64{}, r.tolerance, r.matches()}
+	for i, billed := range r.tokens {
+		if billed != nil {
+			j.Tokens[figures[i].field()] = *billed
+		}
+	}
+	return j
+}
+
+type jsonUnread struct {
+	Scope string   `json:"scope"`
+	Keys  []string `json:"keys"`
 }
 
 type jsonViolation struct {
@@ -88,25 +116,28 @@ func jsonViolationOf(v *genaiguard.Violation) *jsonViolation {
 
 func writeJSONReport(w io.Writer, f *findings) error {
 	report := jsonReport{
-		Clean: f.clean(), PlainSum: f.PlainSum, Total: f.Counted,
+		Clean: f.clean(), PlainSum: f.PlainSum, Total: f.Counted, Cost: roundCost(f.Cost),
 		Inflation: jsonInflation{
 			inflation(f.PlainSum.InputTokens, f.Counted.InputTokens),
 			inflation(f.PlainSum.OutputTokens, f.Counted.OutputTokens),
 		},
-		Incomplete: len(f.gaps) > 0, Gaps: f.gaps,
-		Ambiguous: f.Ambiguous || len(f.gaps) > 0, Low: f.Low, High: f.High, Unattributed: f.Unattributed, BareTotal: f.BareTotal, Billed: f.billed,
+		Incomplete: len(f.gaps) > 0, Gaps: f.gaps, MissingCalls: f.MissingCalls, Billed: jsonInvoiceOf(f.billed),
+		Ambiguous: f.Ambiguous || len(f.gaps) > 0 || f.readsNothing(), Low: f.Low, Unattributed: f.Unattributed, BareTotal: f.BareTotal,
 		Traces: f.traces, Spans: f.Spans, GenAISpans: f.GenAISpans, RepeatedSpans: f.RepeatedSpans,
 		ByModel: f.ByModel, ByAgent: f.ByAgent, ToolCallIDs: f.ToolIDs,
 		ViolationCounts: f.bySource(), Violations: f.violations,
 	}
+	if f.hasUpperBound() {
+		report.High = &f.High
+	}
+	for _, scope := range f.unread {
+		report.Unread = append(report.Unread, jsonUnread{scope.Name, scope.Keys})
+	}
+	if len(f.unread) > 0 {
+		report.SuggestedDialects = f.unread.YAML()
+	}
 	// Two names that differ only in invalid UTF-8 come out alike, which is no reason to fail.
 	out := jsontext.NewEncoder(w, jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true), jsontext.AllowDuplicateNames(true))
-	return json.MarshalEncode(out, report, json.Deterministic(true), json.WithMarshalers(json.MarshalFunc(quoteForTerminal)))
-}
-
-var escapeQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-
-// quoteForTerminal escapes more than JSON must, which lets through the control characters from U+007F up.
-func quoteForTerminal(text string) ([]byte, error) {
-	return []byte(`"` + escapeUnprintable(escapeQuotes.Replace(text)) + `"`), nil
+	quote := json.MarshalFunc(func(text string) ([]byte, error) { return []byte(quoteForTerminal(text)), nil })
+	return json.MarshalEncode(out, report, json.Deterministic(true), json.WithMarshalers(quote))
 }

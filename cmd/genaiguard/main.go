@@ -22,9 +22,10 @@ const (
 const overview = `genaiguard finds tokens that GenAI traces count twice, and tool-call ids that join nothing.
 
 Usage:
-  genaiguard check [flags] [FILE|DIR|-]...   report the true total and the violations
-  genaiguard fix   [flags] [FILE|DIR|-]...   write the repaired traces as OTLP
-  genaiguard run   [flags] -- COMMAND...     run a program, and check the traces that it sends
+  genaiguard check  [flags] [FILE|DIR|-]...   report the true total and the violations
+  genaiguard report [flags] [FILE|DIR|-]...   split the total by model, agent, day or any attribute
+  genaiguard fix    [flags] [FILE|DIR|-]...   write the repaired traces as OTLP
+  genaiguard run    [flags] -- COMMAND...     run a program, and check the traces that it sends
 
 It reads OTLP as JSON or protobuf; JSON from Tempo, Jaeger, Zipkin, Langfuse, MLflow, Phoenix and
 ClickHouse; and what the console exporters of Go and Python print. Any may be in gzip or zstd.
@@ -53,6 +54,8 @@ func run(ctx context.Context, args []string, c console) int {
 	switch args[0] {
 	case "check":
 		err = check(ctx, args[1:], c)
+	case "report":
+		err = reportUsage(ctx, args[1:], c)
 	case "fix":
 		err = fix(ctx, args[1:], c)
 	case "run":
@@ -62,7 +65,7 @@ func run(ctx context.Context, args []string, c console) int {
 	case "version", "--version":
 		fmt.Fprintln(c.out, "genaiguard", version())
 	default:
-		err = fmt.Errorf("unknown command %q: use check, fix or run", args[0])
+		err = fmt.Errorf("unknown command %q: use check, report, fix or run", args[0])
 	}
 	switch {
 	case err == nil, errors.Is(err, pflag.ErrHelp):

@@ -21,6 +21,10 @@ type repairer struct {
 	withheld  int
 }
 
+func newRepairer(auditor *genaiguard.Auditor) *repairer {
+	return &repairer{edits: map[spanKey]*genaiguard.Edit{}, converter: pdataspan.Converter{Auditor: auditor}}
+}
+
 func (r *repairer) plan(edits []genaiguard.Edit) {
 	for _, edit := range edits {
 		r.edits[spanKey{edit.TraceID, edit.SpanID}] = &edit
@@ -28,7 +32,8 @@ func (r *repairer) plan(edits []genaiguard.Edit) {
 }
 
 func (r *repairer) repair(document ptrace.Traces) {
-	for scope := range tracefile.Scopes(document) {
+	for resource, scope := range tracefile.Scopes(document) {
+		r.converter.Enter(resource, scope.Scope())
 		scope.Spans().RemoveIf(func(span ptrace.Span) bool {
 			edit := r.edits[spanKey{trace.TraceID(span.TraceID()), trace.SpanID(span.SpanID())}]
 			switch {

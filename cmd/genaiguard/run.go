@@ -114,6 +114,6 @@ func (t *trial) conclude(refusals receiver.Refusals, c console) error {
 	if t.gatherer.isEmpty() {
 		return cmp.Or(refused, errNothingReceived)
 	}
-	verdict := writeReport(t.report, t.flags, found, t.gatherer.reports(), c)
+	verdict := writeReport(t.report, t.flags, found, t.gatherer, c)
 	return cmp.Or(t.saveErr, refused, verdict)
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 )
@@ -43,6 +44,34 @@ func escapeUnprintable(text string) string {
 		}
 	}
 	return b.String()
+}
+
+var escapeQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// quoteForTerminal returns a JSON string. It escapes more than JSON must, which lets through the
+// control characters from U+007F up.
+func quoteForTerminal(text string) string {
+	return `"` + escapeUnprintable(escapeQuotes.Replace(text)) + `"`
+}
+
+// writeTable aligns the first textColumns to the left, and the others to the right.
+func writeTable(w io.Writer, rows [][]string, textColumns int, gap string) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	for i := range textColumns {
+		widths[i] = -widths[i]
+	}
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = fmt.Sprintf("%*s", widths[i], cell)
+		}
+		fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, gap), " "))
+	}
 }
 
 // grouped writes 1234567, which is never negative, as 1,234,567.

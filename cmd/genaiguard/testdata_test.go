@@ -19,8 +19,12 @@ import (
 )
 
 type expectation struct {
-	Total   [2]int64
-	ToolIDs map[string]int `json:"tool_ids"`
+	Billed, Total [2]int64
+	CacheRead     *int64 `json:"cache_read"`
+	CacheWrite    *int64 `json:"cache_write"`
+	Reasoning     *int64
+	Doubt         *bool
+	ToolIDs       map[string]int `json:"tool_ids"`
 }
 
 func expectations(folder string) (byFile map[string]expectation) {
@@ -29,14 +33,40 @@ func expectations(folder string) (byFile map[string]expectation) {
 }
 
 func TestTestdata(t *testing.T) {
-	for _, folder := range []string{"../../testdata/recorded", "../../testdata/shapes"} {
-		for name, file := range expectations(folder) {
+	for _, folder := range []string{"../../testdata/recorded", "../../testdata/shapes", "../../testdata/conformance"} {
+		for name, want := range expectations(folder) {
 			t.Run(name, func(t *testing.T) {
-				got := checkAndFix(t, filepath.Join(folder, name), genaiguard.Usage{InputTokens: file.Total[0], OutputTokens: file.Total[1]})
-				if diff := cmp.Diff(file.ToolIDs, got.ToolCallIDs, cmpopts.EquateEmpty()); diff != "" {
+				before, after := checkAndFix(t, filepath.Join(folder, name), want.Total)
+				want.compare(t, "check", before)
+				want.compare(t, "after fix", after)
+				if diff := cmp.Diff(want.ToolIDs, before.ToolCallIDs, cmpopts.EquateEmpty()); want.ToolIDs != nil && diff != "" {
 					t.Errorf("tool-call ids (-want +got):\n%s", diff)
 				}
 			})
+		}
+	}
+}
+
+func (want expectation) compare(t *testing.T, stage string, got report) {
+	t.Helper()
+	details := got.Total
+	for count, billed := range map[*int64]*int64{
+		&details.CacheReadTokens: want.CacheRead, &details.CacheWriteTokens: want.CacheWrite, &details.ReasoningTokens: want.Reasoning,
+	} {
+		if billed != nil {
+			*count = *billed
+		}
+	}
+	if got.Total != details {
+		t.Errorf("%s: got %v, want %v", stage, got.Total, details)
+	}
+	if want.Doubt != nil && got.Ambiguous != *want.Doubt && (got.Ambiguous || want.Total != want.Billed) {
+		t.Errorf("%s: ambiguous is %v", stage, got.Ambiguous)
+	}
+	for _, unread := range got.Unread {
+		// The application that recorded Eino's files wrote a count of its own.
+		if !slices.Equal(unread.Keys, []string{"probe.message_prompt_tokens"}) {
+			t.Errorf("%s: a known emitter has unread counts: %v", stage, unread)
 		}
 	}
 }
@@ -60,29 +90,48 @@ func checkIndexedFolder(t *testing.T, variable string) {
 	for _, row := range rows[1:] {
 		cell := func(column string) string { return row[slices.Index(rows[0], column)] }
 		t.Run(cell("file"), func(t *testing.T) {
-			checkAndFix(t, filepath.Join(folder, cell("file")), genaiguard.Usage{
-				InputTokens:  must(strconv.ParseInt(cell("input_tokens"), 10, 64)),
-				OutputTokens: must(strconv.ParseInt(cell("output_tokens"), 10, 64)),
+			checkAndFix(t, filepath.Join(folder, cell("file")), [2]int64{
+				must(strconv.ParseInt(cell("input_tokens"), 10, 64)), must(strconv.ParseInt(cell("output_tokens"), 10, 64)),
 			})
 		})
 	}
 }
 
-// checkAndFix wants the total from check, from a check of fix's output, and from a plain sum of that output.
-func checkAndFix(t *testing.T, path string, total genaiguard.Usage) report {
+// checkAndFix wants the total from check, from report's rows, from a check of fix's output, and from a plain sum of that output.
+func checkAndFix(t *testing.T, path string, total [2]int64) (before, after report) {
 	t.Helper()
-	before := checkJSON(t, nil, path)
+	before = checkJSON(t, nil, path)
 	fixed := execute(t, nil, "fix", path).want(t, exitClean).out
-	after := checkJSON(t, strings.NewReader(fixed))
-	if sum := standardSum(fixed); before.Total != total || after.Total != total || sum != total {
-		t.Errorf("want %v; check counts %v, and after fix %v, with a plain sum of %v", total, before.Total, after.Total, sum)
+	after = checkJSON(t, strings.NewReader(fixed))
+	for source, got := range map[string]genaiguard.Usage{"check": before.Total, "check after fix": after.Total, "a plain sum after fix": standardSum(fixed)} {
+		if [2]int64{got.InputTokens, got.OutputTokens} != total {
+			t.Errorf("%s gives %v, want %v", source, got, total)
+		}
+	}
+	rows, cost := sumOfRows(t, "--by", "day,model,agent,service.name", path)
+	if rows != before.Total || !cmp.Equal([]float64{cost, after.Cost}, []float64{before.Cost, before.Cost}, cmpopts.EquateApprox(0, 1e-8)) {
+		t.Errorf("check gives %v at a cost of %v, and %v after fix, but report gives %v at %v", before.Total, before.Cost, after.Cost, rows, cost)
 	}
 	for _, v := range after.Violations {
 		if v.Rule == "usage_double_counted" || v.Rule == "usage_duplicate_call" {
 			t.Errorf("after fix: %+v", v)
 		}
 	}
-	return before
+	return before, after
+}
+
+func sumOfRows(t *testing.T, args ...string) (sum genaiguard.Usage, cost float64) {
+	t.Helper()
+	var rows []struct {
+		genaiguard.Usage
+		Cost float64
+	}
+	must(0, json.Unmarshal([]byte(execute(t, nil, append([]string{"report", "--format", "json"}, args...)...).want(t, exitClean).out), &rows))
+	var totals genaiguard.Totals
+	for _, row := range rows {
+		totals.Add(genaiguard.Totals{Counted: row.Usage, Cost: row.Cost})
+	}
+	return totals.Counted, totals.Cost
 }
 
 // standardSum is what a backend makes of JSON lines.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/genaiguard/genaiguard"
@@ -35,26 +36,52 @@ func writeTextReport(w io.Writer, f *findings, colour bool) {
 	if rest := f.faultyTraces - len(worst); rest > 0 && len(worst) > 0 {
 		fmt.Fprintf(w, "\n%s with violations not drawn; see --traces and --format json.\n", plural(rest, "trace"))
 	}
+	writeUnread(w, f)
 }
 
 func writeTotals(w io.Writer, f *findings) {
-	table := tabwriter.NewWriter(w, 0, 0, 0, ' ', tabwriter.AlignRight)
-	row := func(label, input, output string) { fmt.Fprintf(table, "%-14s\t%s\t   %s\t\n", label, input, output) }
-	tokens := func(label string, u genaiguard.Usage) { row(label, grouped(u.InputTokens), grouped(u.OutputTokens)) }
-	row("Tokens", "input", "output")
+	// Cached and reasoning tokens, and cost, have a column only where there are any.
+	var shown []int
+	for i, figure := range figures {
+		if !figure.isDetail || figure.of(f.PlainSum) > 0 || f.billed != nil && f.billed.tokens[i] != nil {
+			shown = append(shown, i)
+		}
+	}
+	var rows [][]string
+	row := func(label string, cell func(i int) string) {
+		cells := []string{label}
+		for _, i := range shown {
+			cells = append(cells, cell(i))
+		}
+		rows = append(rows, cells)
+	}
+	tokens := func(label string, u genaiguard.Usage) {
+		row(label, func(i int) string { return grouped(figures[i].of(u)) })
+	}
+
+	row("Tokens", func(i int) string { return figures[i].name })
 	tokens("Plain sum", f.PlainSum)
 	tokens("Counted total", f.Counted)
-	row("Inflation", times(f.PlainSum.InputTokens, f.Counted.InputTokens), times(f.PlainSum.OutputTokens, f.Counted.OutputTokens))
+	if f.Cost > 0 {
+		rows[0], rows[2] = append(rows[0], "cost"), append(rows[2], costText(f.Cost))
+	}
+	row("Inflation", func(i int) string { return times(figures[i].of(f.PlainSum), figures[i].of(f.Counted)) })
 	if f.Ambiguous {
 		tokens("At least", f.Low)
 	}
-	if f.Ambiguous && len(f.gaps) == 0 {
+	if f.Ambiguous && len(f.gaps) == 0 && f.hasUpperBound() {
 		tokens("At most", f.High)
 	}
 	if f.billed != nil {
-		row("Billed", groupedIfGiven(f.billed.Input), groupedIfGiven(f.billed.Output))
+		row("Billed", func(i int) string { return groupedIfGiven(f.billed.tokens[i]) })
 	}
-	_ = table.Flush() // w keeps the error for its owner
+	// The first figure is set close to the labels, and the others further apart.
+	for _, cells := range rows {
+		for i := 2; i < len(cells); i++ {
+			cells[i] = "  " + cells[i]
+		}
+	}
+	writeTable(w, rows, 1, " ")
 	fmt.Fprintln(w)
 }
 
@@ -73,15 +100,20 @@ func groupedIfGiven(n *int64) string {
 }
 
 func writeRemarks(w io.Writer, f *findings) {
-	if f.billed != nil {
-		verdict := "differs from the invoice by more than"
-		if f.billed.Matches {
-			verdict = "matches the invoice within"
-		}
-		fmt.Fprintf(w, "The counted total %s %.4g%%.\n", verdict, 100*f.billed.Tolerance)
+	switch {
+	case f.billed == nil:
+	case f.billed.matches():
+		fmt.Fprintf(w, "The counted total matches the invoice within %.4g%%.\n", 100*f.billed.tolerance)
+	default:
+		fmt.Fprintf(w, "The counted total differs from the invoice by more than %.4g%% in: %s.\n", 100*f.billed.tolerance, strings.Join(f.billed.differing, ", "))
 	}
 	if f.Ambiguous {
 		fmt.Fprintln(w, "The total is ambiguous: the traces do not settle some usage, so it is a best estimate.")
+	}
+	if f.MissingCalls > 0 {
+		fmt.Fprintf(w, "It has no upper bound: the tokens of %s are on no span.\n", plural(f.MissingCalls, "model call"))
+	} else if !isBounded(f.High) {
+		fmt.Fprintln(w, "It has no upper bound: some count is not a usable number.")
 	}
 	if f.BareTotal > 0 {
 		fmt.Fprintf(w, "Another %s tokens came as a total only, with no split into input and output.\n", grouped(f.BareTotal))

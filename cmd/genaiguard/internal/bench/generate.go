@@ -98,7 +98,9 @@ func (g *generator) run() ptrace.Traces {
 	agent.PutStr("gen_ai.operation.name", "invoke_agent")
 	agent.PutStr("gen_ai.agent.name", "support")
 	putUsage(agent, genaiguard.Usage{InputTokens: first.InputTokens + second.InputTokens, OutputTokens: first.OutputTokens + second.OutputTokens})
-	add("POST /chat", 1, 0, 0, 9).PutInt("http.response.status_code", 200)
+	request := add("POST /chat", 1, 0, 0, 9)
+	request.PutInt("http.response.status_code", 200)
+	request.PutStr("tenant.id", fmt.Sprint("tenant-", g.random.IntN(100)))
 	g.clock += 1e7
 	return traces
 }

@@ -54,7 +54,7 @@ func run(sizes, only string, runs int) (err error) {
 		return fmt.Errorf("go build: %w\n%s", err, out)
 	}
 
-	fmt.Println("| Workload | MB | Spans | jq | check | Times as fast | check --format json | fix |\n|---|---|---|---|---|---|---|---|")
+	fmt.Println("| Workload | MB | Spans | jq | check | Times as fast | check --format json | report | fix |\n|---|---|---|---|---|---|---|---|---|")
 	for _, w := range workloads {
 		if only != "" && only != w.name {
 			continue
@@ -85,8 +85,9 @@ func (b bench) printRow(ctx context.Context, w workload, megabytes int64) error 
 	jq, jqErr := b.measure(ctx, 0, "jq", "-n", plainSum, b.file)
 	check, checkErr := b.measure(ctx, 1, b.binary, "check", b.file)
 	asJSON, jsonErr := b.measure(ctx, 1, b.binary, "check", "--format", "json", b.file)
+	report, reportErr := b.measure(ctx, 0, b.binary, "report", "--by", "tenant.id,model,day", b.file)
 	fix, fixErr := b.measure(ctx, 0, b.binary, "fix", "-o", b.file+".fixed", b.file)
-	if err := errors.Join(jqErr, checkErr, jsonErr, fixErr); err != nil {
+	if err := errors.Join(jqErr, checkErr, jsonErr, reportErr, fixErr); err != nil {
 		return err
 	}
 
@@ -98,8 +99,8 @@ func (b bench) printRow(ctx context.Context, w workload, megabytes int64) error 
 	if sum := string(bytes.TrimSpace(jq.output)); total != g.billed || sum != fmt.Sprint(plain.InputTokens) {
 		return fmt.Errorf("check sums %v and counts %v, but jq sums %s and %v were generated", plain, total, sum, g.billed)
 	}
-	fmt.Printf("| %s | %d | %d | %v | %v | %.1f | %v | %v |\n",
-		w.name, megabytes, g.spans, jq, check, jq.took.Seconds()/check.took.Seconds(), asJSON, fix)
+	fmt.Printf("| %s | %d | %d | %v | %v | %.1f | %v | %v | %v |\n",
+		w.name, megabytes, g.spans, jq, check, jq.took.Seconds()/check.took.Seconds(), asJSON, report, fix)
 	return nil
 }
 
