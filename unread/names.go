@@ -20,7 +20,7 @@ const (
 	figureCount
 )
 
-var stems = [...]string{"tok", "usage", "eval", "metrics", "stats"}
+var stems = [...]string{"tok", "usage", "eval_count", "metrics", "stats"}
 
 // Needs reports whether a [Search] looks at the attribute with this key, beyond those
 // that the guard reads. A reader of traces may drop the others.
@@ -122,6 +122,8 @@ type reading struct {
 	mayBeDocument bool
 	isCost        bool
 }
+
+func (r reading) mayHoldCounts() bool { return r.figure != noFigure || r.mayBeDocument }
 
 func readingOf(key string) reading {
 	w := wordsOf(key)

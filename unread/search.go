@@ -41,7 +41,7 @@ func NewSearch(auditor *genaiguard.Auditor) *Search {
 // that [Needs] names.
 func (s *Search) Add(span genaiguard.Span) {
 	isUnread := func(kv attribute.KeyValue) bool {
-		return Needs(string(kv.Key)) && !s.auditor.ReadsFigure(span.Scope, string(kv.Key))
+		return s.reading(string(kv.Key)).mayHoldCounts() && !s.auditor.ReadsFigure(span.Scope, string(kv.Key))
 	}
 	if !slices.ContainsFunc(span.Attributes, isUnread) {
 		return

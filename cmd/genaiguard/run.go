@@ -15,8 +15,8 @@ const runHelp = `Usage: genaiguard run [flags] -- COMMAND [ARGUMENT]...
 
 Runs the command with its OTLP exporter pointed at genaiguard, then reports as check does.
 With --format json and no --report, the command's standard output goes to standard error.
-Exits with the command's code if it fails. Otherwise exits 0 when clean, 1 on a violation or a
-mismatch with the invoice, 2 on unusable flags, a refused request, or no span at all.
+Exits with the command's code if it fails. Otherwise exits 0 when clean, 1 where check would,
+and 2 on unusable flags, a refused request, or no span at all.
 `
 
 var errNothingReceived = errors.New("the command sent no span. Check that it has an OTLP trace exporter with no endpoint set in code, " +
