@@ -37,7 +37,7 @@ func TestThePrintedDialectWorksAsItStands(t *testing.T) {
 	for _, scope := range []string{"acme", "@a: [b] #\"c\"\x1b\u202e\U000e0001"} {
 		path := unknownEmitter(t, scope)
 		text := execute(t, nil, "check", path).want(t, exitFaults, "Nothing was counted").out
-		printed := text[strings.Index(text, "dialects:\n"):]
+		_, printed, _ := strings.Cut(text, "FILE:\n\n")
 		if inJSON := checkJSON(t, nil, path).SuggestedDialects; inJSON != printed || strings.ContainsAny(text, "\x1b\u202e") {
 			t.Errorf("the text has %q, and the JSON %q", text, inJSON)
 		}
@@ -76,7 +76,7 @@ func TestABadDialectFileIsRefused(t *testing.T) {
 		"":                                  "must hold a list of dialects",
 		"dialects:":                         "line 1: it must hold a list",
 		"dialect: []":                       `line 1: unknown field "dialect"`,
-		"- input: a\n  ouput: b":            `line 2: unknown field "ouput": use agent_name,`,
+		"- input: a\n  outputs: b":          `line 2: unknown field "outputs": use agent_name,`,
 		"- a":                               "line 1: a dialect must be a map",
 		"- {input: a, input: b}":            "each field once",
 		"- input: {a: b}":                   "input must be a string or a list of strings",
@@ -96,5 +96,14 @@ func TestADialectMayDependOnTheScopesVersion(t *testing.T) {
 		if got := checkJSON(t, strings.NewReader(line), "--dialects", dialects).Total.InputTokens; got != want {
 			t.Errorf("below %s: got %d, want %d", version, got, want)
 		}
+	}
+}
+
+func TestTheManualsDialectsAreValid(t *testing.T) {
+	_, shown, _ := strings.Cut(contents("../../docs/cli.md"), "```yaml\ndialects:\n")
+	shown, _, _ = strings.Cut(shown, "```")
+	got := checkJSON(t, nil, "--dialects", save(t.TempDir(), "d.yaml", shown), "testdata/unknown-emitter.json")
+	if want := (genaiguard.Usage{InputTokens: 120, OutputTokens: 12}); got.Total != want {
+		t.Errorf("got %v, want %v", got.Total, want)
 	}
 }
