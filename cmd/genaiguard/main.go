@@ -36,9 +36,9 @@ func main() {
 	// A few facts of each span stay, among much short-lived garbage. The ballast, which is never
 	// touched and so takes no memory, spaces out collections while the heap is small; the low
 	// percentage keeps the peak near what stays once it is large.
-	ballast := make([]byte, 96<<20)
+	ballast := make([]byte, 160<<20)
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(35)
+		debug.SetGCPercent(20)
 	}
 	code := run(context.Background(), os.Args[1:], console{os.Stdin, os.Stdout, os.Stderr})
 	runtime.KeepAlive(ballast)
