@@ -116,7 +116,8 @@ func notes(s genaiguard.SpanReport) string {
 		}
 		parts = append(parts, tokens)
 	}
-	if s.Missing {
+	// A call that came with a total only has a High.
+	if none := (genaiguard.Usage{}); s.Missing || s.Call && s.Reported == none && s.High == none {
 		parts = append(parts, "no usage")
 	}
 	if s.ToolCallID != "" {

@@ -25,6 +25,7 @@ func TestTree(t *testing.T) {
 		{Name: "tool", Depth: 2, GenAI: true, ToolCallID: "call_1", ToolCallVerdict: "joined"},
 		{Name: "cached", Depth: 2, GenAI: true, Reported: detailed, Counted: detailed},
 		{Name: "stream", Depth: 2, GenAI: true, Missing: true},
+		{Name: "covered", Depth: 2, GenAI: true, Call: true},
 	}}, false)
 	want := `  request
     (3 plain spans, from auth)
@@ -34,6 +35,7 @@ func TestTree(t *testing.T) {
       tool                id call_1 (joined)
       cached              100 in (60 cache read, 30 cache write) / 10 out (4 reasoning)
 ✗     stream              no usage
+      covered             no usage
 `
 	if diff := cmp.Diff(want, got.String()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

@@ -41,7 +41,8 @@ func NewSearch(auditor *genaiguard.Auditor) *Search {
 // that [Needs] names.
 func (s *Search) Add(span genaiguard.Span) {
 	isUnread := func(kv attribute.KeyValue) bool {
-		return s.reading(string(kv.Key)).mayHoldCounts() && !s.auditor.ReadsFigure(span.Scope, string(kv.Key))
+		key := string(kv.Key)
+		return s.reading(key).mayHoldCounts() && !s.auditor.ReadsFigure(span.Scope, key) && !strings.HasPrefix(key, s.auditor.AggregatePrefix())
 	}
 	if !slices.ContainsFunc(span.Attributes, isUnread) {
 		return

@@ -110,6 +110,12 @@ func TestWhatIsNoSpendIsNotNamed(t *testing.T) {
 	}
 }
 
+func TestKeysUnderTheAggregatePrefixAreNotNamed(t *testing.T) {
+	if found := search(t, spanWith(t, counts("sums.input_tokens")), genaiguard.WithAggregatePrefix("sums")); found != nil {
+		t.Errorf("found %v", found)
+	}
+}
+
 func TestATotalAloneIsReadAsOne(t *testing.T) {
 	want := unread.Findings{{Name: "acme", Keys: []string{"acme.tokens_used"}, Dialect: genaiguard.Dialect{Scope: "acme", Total: []string{"acme.tokens_used"}}}}
 	if diff := cmp.Diff(want, search(t, spanWith(t, counts("acme.tokens_used")))); diff != "" {
