@@ -38,12 +38,14 @@ func run(ctx context.Context, guarded bool) (arrivals.Run, error) {
 	model := scripted.Start()
 	defer model.Close()
 
-	backend := tracetest.NewSpanRecorder() // In production, a batch processor and an exporter.
-	var processor sdktrace.SpanProcessor = backend
+	exporter := tracetest.NewInMemoryExporter() // In production, an OTLP exporter.
+	var export sdktrace.TracerProviderOption
 	if guarded {
-		processor = genaiguard.New(backend)
+		export = genaiguard.WithBatcher(exporter)
+	} else {
+		export = sdktrace.WithBatcher(exporter)
 	}
-	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(processor), sdktrace.WithSampler(sdktrace.AlwaysSample()))
+	provider := sdktrace.NewTracerProvider(export, sdktrace.WithSampler(sdktrace.AlwaysSample()))
 
 	app := travelApp{
 		tracer: provider.Tracer("travel-app"),
@@ -58,6 +60,7 @@ func run(ctx context.Context, guarded bool) (arrivals.Run, error) {
 		),
 	}
 	_, err := app.plan(ctx, "What should I pack for Lisbon?")
-	err = errors.Join(err, provider.Shutdown(ctx))
-	return arrivals.Run{Billed: model.TakeBill(), Spans: tracetest.SpanStubsFromReadOnlySpans(backend.Ended())}, err
+	err = errors.Join(err, provider.ForceFlush(ctx))
+	spans := exporter.GetSpans() // It forgets them when it is shut down.
+	return arrivals.Run{Billed: model.TakeBill(), Spans: spans}, errors.Join(err, provider.Shutdown(ctx))
 }

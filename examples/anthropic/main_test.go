@@ -40,8 +40,8 @@ func TestWhatArrivesIsTheBill(t *testing.T) {
 func TestWithoutTheGuardEveryTokenArrivesTwice(t *testing.T) {
 	got := mustRun(t, false)
 	want := got.Billed
-	want.InputTokens *= 2
-	want.OutputTokens *= 2
+	want.Input *= 2
+	want.Output *= 2
 	if diff := cmp.Diff(want, got.Arrived()); diff != "" {
 		t.Errorf("(-twice the bill +arrived):\n%s", diff)
 	}

@@ -44,7 +44,8 @@ func runMany(ctx context.Context, guarded bool) (runs []arrivals.Run, err error)
 	model := scripted.Start()
 	defer model.Close()
 
-	backend := tracetest.NewSpanRecorder() // In production, a batch processor and an exporter.
+	// A recorder shows when each span leaves the guard. In production, use genaiguard.WithBatcher(exporter).
+	backend := tracetest.NewSpanRecorder()
 	var processor sdktrace.SpanProcessor = backend
 	if guarded {
 		processor = genaiguard.New(backend)

@@ -30,7 +30,7 @@ func TestWhatArrivesIsTheBillInEveryRun(t *testing.T) {
 		if len(with.Spans) != len(without.Spans) {
 			t.Errorf("run %d: %d spans arrived, want %d as without the guard", i, len(with.Spans), len(without.Spans))
 		}
-		if arrived := without.Arrived(); arrived.InputTokens <= without.Billed.InputTokens {
+		if arrived := without.Arrived(); arrived.Input <= without.Billed.Input {
 			t.Errorf("run %d without the guard: %+v arrived, want more than the bill, %+v", i, arrived, without.Billed)
 		}
 	}

@@ -3,26 +3,25 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/genaiguard/genaiguard"
 	"github.com/genaiguard/genaiguard/examples/internal/scripted"
 )
 
 const (
-	operationName = attribute.Key("gen_ai.operation.name")
-	modelName     = "scripted"
+	operationName  = attribute.Key("gen_ai.operation.name")
+	modelName      = "scripted"
+	frameworkScope = "agent-framework"
 )
 
 // An agent is a tool loop, traced by hand, with its total on the agent span.
 type agent struct {
 	name     string
 	tracer   trace.Tracer
-	model    *scripted.Model
+	chat     modelCall
 	toolName string
 	tool     func(ctx context.Context, query string) (string, error)
 }
@@ -32,8 +31,8 @@ type query struct {
 }
 
 type answer struct {
-	Text  string         `json:"text"`
-	Usage scripted.Usage `json:"usage"`
+	Text  string          `json:"text"`
+	Usage scripted.Tokens `json:"usage"`
 }
 
 func (a agent) run(ctx context.Context, question string) (answer, error) {
@@ -43,12 +42,14 @@ func (a agent) run(ctx context.Context, question string) (answer, error) {
 	var result answer
 	history := []scripted.Message{{Role: "user", Content: textBlocks(question)}}
 	for {
-		reply, err := a.chat(ctx, history)
+		reply, err := a.chat(ctx, scripted.MessagesRequest{
+			Model: modelName, Tools: []scripted.Tool{{Name: a.toolName}}, Messages: history,
+			System: "You are the " + a.name + " of a travel agency. Use your tool before you answer.",
+		})
 		if err != nil {
 			return result, failed(span, err)
 		}
-		result.Usage.InputTokens += reply.Usage.InputTokens
-		result.Usage.OutputTokens += reply.Usage.OutputTokens
+		result.Usage = result.Usage.Plus(reply.Usage.Tokens())
 		setUsage(span, result.Usage)
 
 		toolResults := scripted.Message{Role: "user"}
@@ -68,31 +69,6 @@ func (a agent) run(ctx context.Context, question string) (answer, error) {
 		}
 		history = append(history, reply.Message, toolResults)
 	}
-}
-
-func (a agent) chat(ctx context.Context, history []scripted.Message) (scripted.MessagesResponse, error) {
-	ctx, span := a.tracer.Start(ctx, "chat "+modelName, trace.WithSpanKind(trace.SpanKindClient),
-		trace.WithAttributes(operationName.String("chat"), attribute.String("gen_ai.request.model", modelName)))
-	defer span.End()
-
-	reply, err := post[scripted.MessagesResponse](ctx, a.model.Client(), a.model.URL+"/v1/messages",
-		http.Header{"Authorization": {"Bearer " + scripted.APIKey}},
-		scripted.MessagesRequest{Model: modelName, Tools: []scripted.Tool{{Name: a.toolName}}, Messages: history})
-	if err != nil {
-		return reply, failed(span, err)
-	}
-	span.SetAttributes(attribute.String("gen_ai.response.id", reply.ID))
-	setUsage(span, reply.Usage)
-
-	// With the ids that the model issued, the guard can check the tool spans without seeing any content.
-	var calls []genaiguard.ToolCall
-	for _, block := range reply.Content {
-		if block.Type == "tool_use" {
-			calls = append(calls, genaiguard.ToolCall{ID: block.ID, Name: block.Name})
-		}
-	}
-	genaiguard.RecordToolCalls(ctx, calls...)
-	return reply, nil
 }
 
 func (a agent) executeTool(ctx context.Context, call scripted.Block) (scripted.Block, error) {
@@ -123,10 +99,12 @@ func startAgentSpan(ctx context.Context, tracer trace.Tracer, name string, kind 
 		trace.WithAttributes(operationName.String("invoke_agent"), attribute.String("gen_ai.agent.name", name)))
 }
 
-func setUsage(span trace.Span, usage scripted.Usage) {
+func setUsage(span trace.Span, usage scripted.Tokens) {
 	span.SetAttributes(
-		attribute.Int64("gen_ai.usage.input_tokens", usage.InputTokens),
-		attribute.Int64("gen_ai.usage.output_tokens", usage.OutputTokens),
+		attribute.Int64("gen_ai.usage.input_tokens", usage.Input),
+		attribute.Int64("gen_ai.usage.output_tokens", usage.Output),
+		attribute.Int64("gen_ai.usage.cache_read.input_tokens", usage.CacheRead),
+		attribute.Int64("gen_ai.usage.cache_creation.input_tokens", usage.CacheWrite),
 	)
 }
 

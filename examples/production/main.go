@@ -1,64 +1,74 @@
-// This example is a production set-up on loopback: two services, each with a
-// guard, a batch processor and the OTLP/HTTP exporter, and a receiver. The
-// planner calls the researcher through otelhttp, and repeats the usage that it
-// returns. It prints what the receiver got beside the model's bill.
+// This example bills three tenants. A planner calls a researcher in another
+// service, two layers trace every model call, and a quarter of the traces are
+// exported. It prints one trace, and then each tenant's bill beside the guard's
+// counters, the layers' own metric and the exported traces.
+//
+// The set-up to copy is in telemetry.go.
 package main
 
 import (
 	"context"
 	"errors"
-	"fmt"
+	"flag"
+	"io"
 	"log"
-	"net/http/httptest"
 	"os"
-
-	"github.com/genaiguard/genaiguard/examples/internal/arrivals"
-	"github.com/genaiguard/genaiguard/examples/internal/scripted"
+	"os/signal"
 )
 
 func main() {
-	setups := []struct {
-		label   string
-		protect protection
-	}{
-		{"without the guard", noGuard},
-		{"guard, no WithRemoteUsage", localGuard},
-		{"guard and WithRemoteUsage", fullGuard},
+	address := flag.String("listen", "", "keep running, and serve metrics for Prometheus at this `address`, such as 127.0.0.1:9464")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	var err error
+	if *address == "" {
+		err = compare(ctx, os.Stdout)
+	} else {
+		err = serve(ctx, *address)
 	}
-	var last arrivals.Run
-	for _, setup := range setups {
-		var err error
-		if last, err = run(context.Background(), setup.protect); err != nil {
-			log.Fatal(err)
-		}
-		last.PrintTotals(os.Stdout, setup.label)
+	stop()
+	if err != nil {
+		log.Fatal(err)
 	}
-	fmt.Println()
-	last.PrintTree(os.Stdout)
 }
 
-// run starts everything, asks one question, and shuts the services down.
-func run(ctx context.Context, protect protection) (arrivals.Run, error) {
-	model := scripted.Start()
-	defer model.Close()
-	backend := startReceiver()
-	defer backend.Close()
-
-	// The services share no provider, so neither guard sees the other's spans.
-	researcherProvider, err := newTracerProvider(ctx, "researcher", backend.Server, protect)
+func compare(ctx context.Context, w io.Writer) error {
+	got, err := run(ctx, recommended)
 	if err != nil {
-		return arrivals.Run{}, err
+		return err
 	}
-	plannerProvider, err := newTracerProvider(ctx, "planner", backend.Server, protect)
+	for _, asked := range got.requests {
+		if asked.root.IsSampled() {
+			got.traceOf(asked).PrintTree(w)
+			break
+		}
+	}
+	got.printLedgers(w)
+	return nil
+}
+
+// run asks one round of questions, and gathers what a backend and Prometheus would have.
+func run(ctx context.Context, with settings) (got outcome, err error) {
+	d, err := deploy(ctx, with)
 	if err != nil {
-		return arrivals.Run{}, errors.Join(err, researcherProvider.Shutdown(ctx))
+		return got, err
 	}
+	defer func() { err = errors.Join(err, d.stop(ctx)) }()
 
-	researcher := httptest.NewServer(newResearcher(researcherProvider, model))
-	_, err = newPlanner(plannerProvider, model, researcher).run(ctx, "What should I pack for Lisbon?")
-
-	// Stop serving first, so that every span has ended when the providers flush.
-	researcher.Close()
-	err = errors.Join(err, plannerProvider.Shutdown(ctx), researcherProvider.Shutdown(ctx))
-	return arrivals.Run{Billed: model.TakeBill(), Spans: backend.received()}, err
+	if got.requests, err = d.askRound(ctx); err != nil {
+		return got, err
+	}
+	if err := d.drain(ctx); err != nil {
+		return got, err
+	}
+	got.spans = d.backend.Spans()
+	for _, t := range d.services {
+		families, err := t.registry.Gather()
+		if err != nil {
+			return got, err
+		}
+		got.metrics = append(got.metrics, families...)
+	}
+	return got, nil
 }

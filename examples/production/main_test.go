@@ -1,56 +1,147 @@
 package main
 
 import (
+	"bytes"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	dto "github.com/prometheus/client_model/go"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/genaiguard/genaiguard/examples/internal/arrivals"
+	"github.com/genaiguard/genaiguard/examples/internal/scripted"
 )
 
-func mustRun(t *testing.T, protect protection) arrivals.Run {
+var everyTrace = settings{sampler: exportShare(1), isEcho: callsRemoteAgent}
+
+func mustRun(t *testing.T, with settings) outcome {
 	t.Helper()
-	got, err := run(t.Context(), protect)
+	got, err := run(t.Context(), with)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return got
 }
 
-func TestWhatArrivesIsTheBill(t *testing.T) {
-	got := mustRun(t, fullGuard)
-	if diff := cmp.Diff(got.Billed, got.Arrived()); diff != "" {
-		t.Errorf("(-billed +arrived):\n%s", diff)
+// billOfSampled lets a test hold whichever traces the sampler picks.
+func billOfSampled(got outcome) ledger {
+	sums := ledger{}
+	for _, asked := range got.requests {
+		if asked.root.IsSampled() {
+			sums.add(asked.tenant, asked.billed.Tokens)
+		}
 	}
-	want := map[string][]string{
+	return sums
+}
+
+func TestEachTenantsCountersAreItsBill(t *testing.T) {
+	for _, share := range []float64{0, 0.25, 1} {
+		t.Run(fmt.Sprint("exporting ", share), func(t *testing.T) {
+			got := mustRun(t, settings{sampler: exportShare(share), isEcho: callsRemoteAgent})
+			bill := got.bill()
+			if len(bill) != 3 || bill["initech"].CacheRead == 0 || bill["acme"].CacheWrite == 0 {
+				t.Fatalf("the bill is %+v, want three tenants and cached tokens", bill)
+			}
+			if diff := cmp.Diff(bill, got.guardCounters()); diff != "" {
+				t.Errorf("(-billed +counted):\n%s", diff)
+			}
+			if diff := cmp.Diff(billOfSampled(got), got.exportedTraces()); diff != "" {
+				t.Errorf("(-billed for sampled requests +exported):\n%s", diff)
+			}
+
+			roots := map[string]float64{}
+			got.eachSeries(func(name string, series *dto.Metric) {
+				if n := series.GetCounter().GetValue(); name == "genaiguard_traces_total" && n > 0 {
+					roots[label(series, "accounting")] += n
+				}
+			})
+			if diff := cmp.Diff(map[string]float64{"exact": float64(2 * len(got.requests))}, roots); diff != "" {
+				t.Errorf("roots, one in each service (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestEveryExportedTraceIsItsBill(t *testing.T) {
+	got := mustRun(t, everyTrace)
+	wantViolations := map[string][]string{
 		"invoke_agent planner":    {"usage_double_counted"},
 		"invoke_agent researcher": {"usage_double_counted", "usage_double_counted"}, // One in each service.
+		"chat scripted":           strings.Fields(strings.Repeat("usage_double_counted ", 4)),
 	}
-	if diff := cmp.Diff(want, got.Violations()); diff != "" {
-		t.Errorf("violations (-want +got):\n%s", diff)
-	}
-	if want := len(mustRun(t, noGuard).Spans); len(got.Spans) != want {
-		t.Errorf("%d spans arrived, want %d as without the guard", len(got.Spans), want)
-	}
-	for _, span := range got.Spans {
-		if span.SpanContext.TraceID() != got.Spans[0].SpanContext.TraceID() {
-			t.Errorf("%q is in another trace than %q", span.Name, got.Spans[0].Name)
+	for i, asked := range got.requests {
+		trace := got.traceOf(asked)
+		if diff := cmp.Diff(trace.Billed, trace.Arrived()); diff != "" {
+			t.Fatalf("request %d (-billed +arrived):\n%s", i, diff)
+		}
+		if diff := cmp.Diff(wantViolations, trace.Violations()); diff != "" {
+			t.Fatalf("request %d: violations (-want +got):\n%s", i, diff)
+		}
+		var totals int64
+		for _, span := range trace.Spans {
+			totals += arrivals.Value(span, "genaiguard.trace.input_tokens").AsInt64()
+		}
+		if totals != trace.Billed.Input {
+			t.Fatalf("request %d: the services' totals add up to %d, want %d", i, totals, trace.Billed.Input)
 		}
 	}
 }
 
-func TestWithLessTooMuchArrives(t *testing.T) {
-	unguarded, local := mustRun(t, noGuard), mustRun(t, localGuard)
-	excess := func(run arrivals.Run) int64 { return run.Arrived().InputTokens - run.Billed.InputTokens }
-	echo := excess(local)
-	if echo <= 0 {
-		t.Errorf("without WithRemoteUsage the sum is off by %d, want the echo counted too", echo)
+func TestTheLayersOwnMetricStaysDoubled(t *testing.T) {
+	got := mustRun(t, recommended)
+	want := ledger{}
+	for tenant, billed := range got.bill() {
+		want[tenant] = scripted.Tokens{Input: 2 * billed.Input, Output: 2 * billed.Output}
 	}
-	// The agents' totals repeat the whole bill.
-	if got, want := excess(unguarded), unguarded.Billed.InputTokens+echo; got != want {
-		t.Errorf("without the guard the sum is off by %d, want %d", got, want)
+	if diff := cmp.Diff(want, got.layersHistogram()); diff != "" {
+		t.Errorf("(-twice the bill +gen_ai.client.token.usage):\n%s", diff)
+	}
+}
+
+func TestWithoutAlwaysRecordOnlySampledTracesAreCounted(t *testing.T) {
+	got := mustRun(t, settings{sampler: sdktrace.ParentBased(sdktrace.TraceIDRatioBased(0.25)), isEcho: callsRemoteAgent})
+	if diff := cmp.Diff(billOfSampled(got), got.guardCounters()); diff != "" {
+		t.Errorf("(-billed for sampled requests +counted):\n%s", diff)
+	}
+}
+
+func TestWithoutRemoteUsageTheEchoIsCounted(t *testing.T) {
+	got := mustRun(t, settings{sampler: recommended.sampler})
+	for tenant, billed := range got.bill() {
+		if counted := got.guardCounters()[tenant]; counted.Input <= billed.Input {
+			t.Errorf("%s: counted %+v, want more than the bill, %+v", tenant, counted, billed)
+		}
+	}
+}
+
+func TestTheDocsQueryMetricsThatExist(t *testing.T) {
+	page, err := os.ReadFile("../../docs/billing.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	alerts, err := os.ReadFile("alerts.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !bytes.Contains(page, alerts) {
+		t.Error("the page does not show alerts.yaml")
+	}
+	exposed := map[string]bool{}
+	mustRun(t, recommended).eachSeries(func(name string, _ *dto.Metric) { exposed[name] = true })
+	queried := regexp.MustCompile(`(genaiguard_\w+)[{[]`).FindAllStringSubmatch(string(page), -1)
+	if len(queried) == 0 {
+		t.Fatal("the page has no query")
+	}
+	for _, match := range queried {
+		if !exposed[match[1]] {
+			t.Errorf("the page queries %s, which is not exposed", match[1])
+		}
 	}
 }
 
@@ -66,5 +157,5 @@ func TestTheEnvironmentIsIgnored(t *testing.T) {
 		t.Setenv(prefix+"PROTOCOL", "http/json")
 	}
 	t.Setenv("OTEL_TRACES_SAMPLER", "always_off")
-	TestWhatArrivesIsTheBill(t)
+	TestEveryExportedTraceIsItsBill(t)
 }

@@ -9,14 +9,12 @@ import (
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
-
-	"github.com/genaiguard/genaiguard/examples/internal/scripted"
 )
 
 // newResearcher serves an agent over HTTP. Its reply includes the tokens it used.
-func newResearcher(provider trace.TracerProvider, model *scripted.Model) http.Handler {
+func newResearcher(t telemetry, chat modelCall) http.Handler {
 	researcher := agent{
-		name: "researcher", tracer: provider.Tracer("researcher"), model: model,
+		name: "researcher", tracer: t.traces.Tracer(frameworkScope), chat: chat,
 		toolName: "forecast",
 		tool:     func(context.Context, string) (string, error) { return "Rain all week.", nil },
 	}
@@ -33,13 +31,13 @@ func newResearcher(provider trace.TracerProvider, model *scripted.Model) http.Ha
 		}
 		_ = json.NewEncoder(w).Encode(reply) // The client reports a broken connection.
 	}
-	return otelhttp.NewHandler(http.HandlerFunc(serve), "research", httpTracing(provider)...)
+	return otelhttp.NewHandler(http.HandlerFunc(serve), "research", httpTracing(t)...)
 }
 
 // newPlanner returns an agent whose tool is the remote researcher.
-func newPlanner(provider trace.TracerProvider, model *scripted.Model, researcher *httptest.Server) agent {
-	tracer := provider.Tracer("planner")
-	client := &http.Client{Transport: otelhttp.NewTransport(researcher.Client().Transport, httpTracing(provider)...)}
+func newPlanner(t telemetry, chat modelCall, researcher *httptest.Server) agent {
+	tracer := t.traces.Tracer(frameworkScope)
+	client := &http.Client{Transport: otelhttp.NewTransport(researcher.Client().Transport, httpTracing(t)...)}
 	research := func(ctx context.Context, question string) (string, error) {
 		ctx, span := startAgentSpan(ctx, tracer, "researcher", trace.SpanKindClient)
 		defer span.End()
@@ -47,13 +45,17 @@ func newPlanner(provider trace.TracerProvider, model *scripted.Model, researcher
 		if err != nil {
 			return "", failed(span, err)
 		}
-		// The echo: the researcher exports these tokens too, out of this process's sight.
+		// The echo: the researcher counts these tokens too, out of this process's sight.
 		setUsage(span, reply.Usage)
 		return reply.Text, nil
 	}
-	return agent{name: "planner", tracer: tracer, model: model, toolName: "research", tool: research}
+	return agent{name: "planner", tracer: tracer, chat: chat, toolName: "research", tool: research}
 }
 
-func httpTracing(provider trace.TracerProvider) []otelhttp.Option {
-	return []otelhttp.Option{otelhttp.WithTracerProvider(provider), otelhttp.WithPropagators(propagation.TraceContext{})}
+// httpTracing carries the sampling decision and the tenant from one service to the other.
+func httpTracing(t telemetry) []otelhttp.Option {
+	return []otelhttp.Option{
+		otelhttp.WithTracerProvider(t.traces),
+		otelhttp.WithPropagators(propagation.NewCompositeTextMapPropagator(propagation.TraceContext{}, propagation.Baggage{})),
+	}
 }

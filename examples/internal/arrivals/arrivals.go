@@ -21,8 +21,10 @@ type Run struct {
 func (r Run) Arrived() scripted.Bill {
 	var sum scripted.Bill
 	for _, span := range r.Spans {
-		sum.InputTokens += Value(span, "gen_ai.usage.input_tokens").AsInt64()
-		sum.OutputTokens += Value(span, "gen_ai.usage.output_tokens").AsInt64()
+		sum.Input += Value(span, "gen_ai.usage.input_tokens").AsInt64()
+		sum.Output += Value(span, "gen_ai.usage.output_tokens").AsInt64()
+		sum.CacheRead += Value(span, "gen_ai.usage.cache_read.input_tokens").AsInt64()
+		sum.CacheWrite += Value(span, "gen_ai.usage.cache_creation.input_tokens").AsInt64()
 		if id := Value(span, "gen_ai.tool.call.id").AsString(); id != "" {
 			sum.ToolCallIDs = append(sum.ToolCallIDs, id)
 		}

@@ -25,7 +25,7 @@ func (r Run) PrintTree(w io.Writer) {
 func (r Run) PrintTotals(w io.Writer, label string) {
 	arrived := r.Arrived()
 	fmt.Fprintf(w, "%-32s arrived %d/%d, billed %d/%d\n", label+":",
-		arrived.InputTokens, arrived.OutputTokens, r.Billed.InputTokens, r.Billed.OutputTokens)
+		arrived.Input, arrived.Output, r.Billed.Input, r.Billed.Output)
 }
 
 func printChildren(w io.Writer, spans tracetest.SpanStubs, parent trace.SpanID, indent string) {

@@ -28,7 +28,7 @@ func (m *Model) serveChatCompletions(w http.ResponseWriter, r *http.Request) {
 	for _, tool := range request.Tools {
 		tools = append(tools, tool.Function.Name)
 	}
-	reply := m.charge(size, tools, slices.Contains(request.Messages, chatMessage{Role: "tool"}))
+	reply := m.charge(size, "", tools, slices.Contains(request.Messages, chatMessage{Role: "tool"}))
 
 	// The script's strings are printable ASCII, for which %q writes JSON.
 	w.Header().Set("Content-Type", "text/event-stream")
@@ -50,6 +50,6 @@ func (m *Model) serveChatCompletions(w http.ResponseWriter, r *http.Request) {
 	}
 	sendChunk(fmt.Sprintf(`"choices":[{"index":0,"delta":{},"finish_reason":%q}]`, finishReason))
 	sendChunk(fmt.Sprintf(`"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}`,
-		reply.inputTokens, reply.outputTokens, reply.inputTokens+reply.outputTokens))
+		reply.cost.Input, reply.cost.Output, reply.cost.Input+reply.cost.Output))
 	fmt.Fprint(w, "data: [DONE]\n\n")
 }

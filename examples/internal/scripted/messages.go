@@ -9,6 +9,7 @@ import (
 // MessagesRequest is the part of a Messages API request that the model reads.
 type MessagesRequest struct {
 	Model    string    `json:"model"`
+	System   string    `json:"system,omitempty"`
 	Tools    []Tool    `json:"tools,omitempty"`
 	Messages []Message `json:"messages"`
 }
@@ -45,10 +46,21 @@ type MessagesResponse struct {
 	Usage      Usage  `json:"usage"`
 }
 
-// Usage is what one reply cost.
+// Usage is what one reply cost. As in Anthropic's API, its input leaves out the cache.
 type Usage struct {
-	InputTokens  int64 `json:"input_tokens"`
-	OutputTokens int64 `json:"output_tokens"`
+	InputTokens      int64 `json:"input_tokens"`
+	OutputTokens     int64 `json:"output_tokens"`
+	CacheReadTokens  int64 `json:"cache_read_input_tokens,omitempty"`
+	CacheWriteTokens int64 `json:"cache_creation_input_tokens,omitempty"`
+}
+
+// Tokens returns the usage with the cache in its input.
+func (u Usage) Tokens() Tokens {
+	return Tokens{u.InputTokens + u.CacheReadTokens + u.CacheWriteTokens, u.OutputTokens, u.CacheReadTokens, u.CacheWriteTokens}
+}
+
+func usageOf(t Tokens) Usage {
+	return Usage{t.Input - t.CacheRead - t.CacheWrite, t.Output, t.CacheRead, t.CacheWrite}
 }
 
 func (m *Model) serveMessages(w http.ResponseWriter, r *http.Request) {
@@ -60,12 +72,12 @@ func (m *Model) serveMessages(w http.ResponseWriter, r *http.Request) {
 	for _, tool := range request.Tools {
 		tools = append(tools, tool.Name)
 	}
-	reply := m.charge(size, tools, slices.ContainsFunc(request.Messages, Message.hasToolResult))
+	reply := m.charge(size, request.System, tools, slices.ContainsFunc(request.Messages, Message.hasToolResult))
 
 	response := MessagesResponse{
 		ID: reply.id, Type: "message", Model: request.Model, StopReason: "tool_use",
 		Message: Message{Role: "assistant"},
-		Usage:   Usage{InputTokens: reply.inputTokens, OutputTokens: reply.outputTokens},
+		Usage:   usageOf(reply.cost),
 	}
 	for _, call := range reply.toolCalls {
 		response.Content = append(response.Content,

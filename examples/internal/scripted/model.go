@@ -2,7 +2,7 @@
 // examples can compare a trace with something that owes nothing to the trace.
 //
 // The script is always the same: ask for every tool on offer, and answer once
-// the results are in.
+// the results are in. A system prompt is written to a cache once, and then read.
 package scripted
 
 import (
@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync"
 )
 
@@ -25,8 +26,18 @@ const (
 
 // Bill is what the model charged, and the tool call ids it issued, in sorted order.
 type Bill struct {
-	InputTokens, OutputTokens int64
-	ToolCallIDs               []string
+	Tokens
+	ToolCallIDs []string
+}
+
+// Tokens counts as the GenAI conventions do: input includes the cache.
+type Tokens struct {
+	Input, Output, CacheRead, CacheWrite int64
+}
+
+// Plus returns the sum of each count.
+func (t Tokens) Plus(more Tokens) Tokens {
+	return Tokens{t.Input + more.Input, t.Output + more.Output, t.CacheRead + more.CacheRead, t.CacheWrite + more.CacheWrite}
 }
 
 // Model serves Anthropic's Messages API and OpenAI's streamed Chat Completions.
@@ -35,6 +46,7 @@ type Model struct {
 
 	mu      sync.Mutex
 	replies int
+	cached  []string
 	bill    Bill
 }
 
@@ -61,30 +73,34 @@ type toolCall struct{ id, name string }
 
 // A reply has either tool calls or text.
 type reply struct {
-	id                        string
-	toolCalls                 []toolCall
-	text                      string
-	inputTokens, outputTokens int64
+	id        string
+	toolCalls []toolCall
+	text      string
+	cost      Tokens
 }
 
 // charge makes the next reply and puts it on the bill.
-func (m *Model) charge(requestBytes int, tools []string, hasToolResults bool) reply {
+func (m *Model) charge(requestBytes int, systemPrompt string, tools []string, hasToolResults bool) reply {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.replies++
-	r := reply{id: fmt.Sprintf("reply_%06d", m.replies), inputTokens: tokens(requestBytes)}
+	r := reply{id: fmt.Sprintf("reply_%06d", m.replies), cost: Tokens{Input: tokens(requestBytes)}}
+	if slices.Contains(m.cached, systemPrompt) {
+		r.cost.CacheRead = tokens(len(systemPrompt))
+	} else {
+		r.cost.CacheWrite, m.cached = tokens(len(systemPrompt)), append(m.cached, systemPrompt)
+	}
 	if hasToolResults || len(tools) == 0 {
-		r.text, r.outputTokens = answer, tokens(len(answer))
+		r.text, r.cost.Output = answer, tokens(len(answer))
 	} else {
 		for i, name := range tools {
 			call := toolCall{id: fmt.Sprintf("call_%06d_%02d", m.replies, i), name: name}
 			r.toolCalls = append(r.toolCalls, call)
-			r.outputTokens += tokens(len(name) + len(toolArguments))
+			r.cost.Output += tokens(len(name) + len(toolArguments))
 			m.bill.ToolCallIDs = append(m.bill.ToolCallIDs, call.id)
 		}
 	}
-	m.bill.InputTokens += r.inputTokens
-	m.bill.OutputTokens += r.outputTokens
+	m.bill.Tokens = m.bill.Plus(r.cost)
 	return r
 }
 

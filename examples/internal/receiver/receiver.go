@@ -1,4 +1,6 @@
-package main
+// Package receiver stands in for a backend on loopback. It is a module of its own,
+// which keeps protobuf out of the library's.
+package receiver
 
 import (
 	"io"
@@ -18,34 +20,38 @@ import (
 )
 
 const (
-	tracesPath            = "/v1/traces"
-	receiverAuthorization = "Bearer example"
+	// TracesPath is where spans are accepted.
+	TracesPath = "/v1/traces"
+	// Authorization is the header value that a request must have.
+	Authorization = "Bearer example"
 )
 
-// A receiver stands in for the backend: it keeps the spans that reach it over OTLP/HTTP.
-type receiver struct {
+// Receiver keeps the spans that reach it over OTLP/HTTP.
+type Receiver struct {
 	*httptest.Server
 
 	mu    sync.Mutex
 	spans tracetest.SpanStubs
 }
 
-func startReceiver() *receiver {
-	r := &receiver{}
+// Start starts a receiver. The caller must Close it.
+func Start() *Receiver {
+	r := &Receiver{}
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST "+tracesPath, r.export)
+	mux.HandleFunc("POST "+TracesPath, r.export)
 	r.Server = httptest.NewServer(mux)
 	return r
 }
 
-func (r *receiver) received() tracetest.SpanStubs {
+// Spans returns what has arrived so far.
+func (r *Receiver) Spans() tracetest.SpanStubs {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.spans)
 }
 
-func (r *receiver) export(w http.ResponseWriter, request *http.Request) {
-	if request.Header.Get("Authorization") != receiverAuthorization {
+func (r *Receiver) export(w http.ResponseWriter, request *http.Request) {
+	if request.Header.Get("Authorization") != Authorization {
 		http.Error(w, "wrong token", http.StatusUnauthorized)
 		return
 	}
@@ -69,7 +75,7 @@ func (r *receiver) export(w http.ResponseWriter, request *http.Request) {
 	}
 }
 
-// stubOf keeps what the example sums and prints.
+// stubOf keeps what the examples sum and print.
 func stubOf(span *tracepb.Span) tracetest.SpanStub {
 	spanContext := func(spanID []byte) trace.SpanContext {
 		var config trace.SpanContextConfig
