@@ -1,86 +1,113 @@
-// Command accuracy compares ways of adding up the recorded traces with what their
-// scripted models billed. It prints the tables in docs/accuracy.md.
+// Command accuracy compares the guard's total for each recording with what its
+// scripted model billed. It prints the tables in docs/accuracy.md.
 package main
 
 import (
 	"fmt"
-	"io"
 	"log"
-	"os"
+	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/genaiguard/genaiguard"
 	"github.com/genaiguard/genaiguard/internal/recorded"
-	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
 
 func main() {
-	if err := compare(os.Stdout, "testdata/recorded"); err != nil {
+	text, err := tables("testdata")
+	if err != nil {
 		log.Fatal(err)
 	}
+	fmt.Print(text)
 }
 
-type method struct {
-	name  string
-	total func([]genaiguard.Span) genaiguard.Usage
+type verdict string
+
+const (
+	exact         verdict = "exact"
+	flagged       verdict = "flagged"
+	silentlyWrong verdict = "silently wrong"
+)
+
+// run is one recording, and what the guard makes of it.
+type run struct {
+	recorded.File
+	totals genaiguard.Totals
 }
 
-// Every method reads every dialect, so that only the choice of spans differs.
-var methods = []method{
-	{"Plain sum", func(spans []genaiguard.Span) genaiguard.Usage { return genaiguard.Audit(spans).PlainSum }},
-	{"Skip agent spans", func(spans []genaiguard.Span) genaiguard.Usage {
-		return genaiguard.Audit(slices.DeleteFunc(slices.Clone(spans), func(s genaiguard.Span) bool {
-			return spanfacts.RoleSoFar(s.Attributes, spanfacts.Plain) == spanfacts.Agent
-		})).PlainSum
-	}},
-	{"Leaf only", func(spans []genaiguard.Span) genaiguard.Usage {
-		report := genaiguard.Audit(spans, genaiguard.WithAccounting(genaiguard.LeafOnly))
-		total := report.Counted
-		for _, v := range report.Violations {
-			if v.Rule == genaiguard.UsageDuplicateCall { // pairing twins is the guard's own doing
-				total.InputTokens += v.Reported.InputTokens
-				total.OutputTokens += v.Reported.OutputTokens
-			}
-		}
-		return total
-	}},
-	{"genaiguard", guard},
+// isBill also compares the cache and reasoning counts, where the bill gives them.
+func (r *run) isBill(usage genaiguard.Usage) bool {
+	bill := r.Details
+	bill.InputTokens, bill.OutputTokens = r.Billed.InputTokens, r.Billed.OutputTokens
+	return genaiguard.Totals{Counted: usage}.Reconcile(bill, 0) == nil
 }
 
-func guard(spans []genaiguard.Span) genaiguard.Usage { return genaiguard.Audit(spans).Counted }
-
-func size(u genaiguard.Usage) int64 { return u.InputTokens + u.OutputTokens }
-
-func compare(w io.Writer, folder string) error {
-	files, err := recorded.Load(folder)
-	if err != nil {
-		return err
+func (r *run) verdict() verdict {
+	switch {
+	case r.isBill(r.totals.Counted):
+		return exact
+	case r.totals.Ambiguous:
+		return flagged
 	}
-	fmt.Fprintf(w, "| Method | Equal to the bill, of %d | Over | Under | Worst |\n|---|--:|--:|--:|--:|\n", len(files))
-	for _, m := range methods {
-		var equal, over, under int
-		worst := 1.0
+	return silentlyWrong
+}
+
+func tables(testdata string) (string, error) {
+	var sections []string
+	for _, folder := range []string{"recorded", "conformance"} {
+		files, err := recorded.Load(filepath.Join(testdata, folder))
+		if err != nil {
+			return "", err
+		}
+		var runs []run
 		for _, file := range files {
-			switch total := m.total(file.Spans); {
-			case total == file.Billed:
-				equal++
-			case size(total) > size(file.Billed):
-				over++
-				worst = max(worst, float64(size(total))/float64(size(file.Billed)))
-			default:
-				under++
-			}
+			runs = append(runs, run{file, genaiguard.Audit(file.Spans).Totals})
 		}
-		fmt.Fprintf(w, "| %s | %d | %d | %d | %.1fx |\n", m.name, equal, over, under, worst)
+		sections = append(sections, "## `testdata/"+folder+"`\n", stackTable(runs), missTable(runs))
 	}
-
-	fmt.Fprint(w, "\n| Trace that the guard misses | Billed | Counted | Why |\n|---|--:|--:|---|\n")
-	for _, file := range files {
-		if total := guard(file.Spans); total != file.Billed {
-			fmt.Fprintf(w, "| `%s` | %d / %d | %d / %d | %s |\n", strings.TrimSuffix(file.Name, ".json"),
-				file.Billed.InputTokens, file.Billed.OutputTokens, total.InputTokens, total.OutputTokens, file.Limit)
-		}
-	}
-	return nil
+	return strings.Join(sections, "\n"), nil
 }
+
+func stackTable(runs []run) string {
+	byStack := map[string][]run{}
+	for _, r := range runs {
+		stack, _, _ := strings.Cut(r.Name, "-")
+		byStack[stack] = append(byStack[stack], r)
+	}
+	table := "| Stack | Runs | Plain sum is the bill | Exact | Flagged | Silently wrong | False alarms |\n|---|--:|--:|--:|--:|--:|--:|\n"
+	table += stackRow("**All**", runs)
+	for _, stack := range slices.Sorted(maps.Keys(byStack)) {
+		table += stackRow("`"+stack+"`", byStack[stack])
+	}
+	return table
+}
+
+func stackRow(name string, runs []run) string {
+	var plainSums, falseAlarms int
+	verdicts := map[verdict]int{}
+	for _, r := range runs {
+		verdicts[r.verdict()]++
+		if r.isBill(r.totals.PlainSum) {
+			plainSums++
+		}
+		if r.verdict() == exact && r.totals.Ambiguous {
+			falseAlarms++
+		}
+	}
+	return fmt.Sprintf("| %s | %d | %d | %d | %d | %d | %d |\n",
+		name, len(runs), plainSums, verdicts[exact], verdicts[flagged], verdicts[silentlyWrong], falseAlarms)
+}
+
+func missTable(runs []run) string {
+	table := "| Run that is not exact | Result | Billed | Counted | Why |\n|---|---|--:|--:|---|\n"
+	for _, r := range runs {
+		if r.verdict() != exact {
+			table += fmt.Sprintf("| `%s` | %s | %s | %s | %s |\n",
+				strings.TrimSuffix(r.Name, ".json"), r.verdict(), counts(r.Billed), counts(r.totals.Counted), r.Limit)
+		}
+	}
+	return table
+}
+
+func counts(u genaiguard.Usage) string { return fmt.Sprintf("%d / %d", u.InputTokens, u.OutputTokens) }
