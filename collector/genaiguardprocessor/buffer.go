@@ -1,108 +1,90 @@
 package genaiguardprocessor
 
-import (
-	"go.opentelemetry.io/collector/pdata/ptrace"
+// load is an amount of buffered data.
+type load struct{ spans, bytes int }
 
-	"github.com/genaiguard/genaiguard/collector/genaiguardprocessor/pdataspan"
-)
+func (l load) plus(m load) load  { return load{l.spans + m.spans, l.bytes + m.bytes} }
+func (l load) minus(m load) load { return load{l.spans - m.spans, l.bytes - m.bytes} }
 
-// parcel is the settled spans of one request, which leave as one batch. Requests
-// are never merged: each has its own metadata, and was of a size that the next
-// hop is set up for.
+func (l load) exceeds(limit load) bool { return l.spans > limit.spans || l.bytes > limit.bytes }
+func (l load) reaches(limit load) bool { return l.spans >= limit.spans || l.bytes >= limit.bytes }
+
+func loadOf(s *heldSpan) load { return load{1, len(s.encoded)} }
+
+// parcel is settled spans of one request, which leave as one batch. Requests are
+// never merged: each has its own metadata, and was of a size that the next hop is
+// set up for.
 type parcel struct {
 	request *request
-	load    load
-	spans   []settledSpan
-	whole   []heldScope // set if spans is all that the request had held
-	// batch replaces spans at the first attempt to deliver them.
-	batch ptrace.Traces
+	spans   []*heldSpan
 }
 
-// pack edits the spans and makes a batch of them, outside the processor's lock.
-func (p *parcel) pack() {
-	var converter pdataspan.Converter
-	var judged *round
-	for _, s := range p.spans {
-		if s.round != judged {
-			judged = s.round
-			judged.trace.judge()
-		}
-		converter.Apply(judged.edits[s.index], s.span)
-	}
-	if p.whole != nil {
-		p.batch = batchOfScopes(p.whole)
-	} else {
-		p.batch = batchOfSpans(p.spans)
-	}
-	p.spans, p.whole = nil, nil
-}
-
-// buffer accounts for every held span, from its arrival to its delivery. It is
-// not safe for concurrent use.
+// buffer accounts for every held span and keeps it in storage, from its arrival to
+// its delivery. It is not safe for concurrent use.
 type buffer struct {
-	// waiting has no verdict yet. Total includes it, and parcels on their way.
-	waiting, total load
-	outbox         []*parcel
+	store *store
+	// total is all that is held, and settled the spans among it that have a verdict.
+	total, settled load
+	// outbox is the accepted requests that have settled spans.
+	outbox []*request
 }
 
-func (b *buffer) admit(s heldSpan) {
-	s.origin.waiting++
-	added := s.load()
-	s.origin.request.waiting.add(added)
-	b.waiting.add(added)
-	b.total.add(added)
-}
+func (b *buffer) waiting() load { return b.total.minus(b.settled) }
 
-// release moves a span that has its verdict to its request's parcel.
-func (b *buffer) release(s settledSpan) {
-	r, moved := s.origin.request, s.load()
-	if r.settled == nil {
-		r.settled = &parcel{request: r, spans: make([]settledSpan, 0, min(r.waiting.spans, 512))}
-		if r.outcome == accepted {
-			b.push(r.settled)
-		}
+func (b *buffer) admit(s *heldSpan) {
+	if s.origin.holders++; s.origin.holders == 1 {
+		b.total.bytes += len(s.origin.encoded)
+		b.store.put(&s.origin.slot, s.origin)
 	}
-	s.origin.waiting--
-	r.waiting.subtract(moved)
-	b.waiting.subtract(moved)
-	r.settled.load.add(moved)
-	r.settled.spans = append(r.settled.spans, s)
+	b.total = b.total.plus(loadOf(s))
+	b.store.put(&s.slot, s)
+}
+
+// settle gives a span its final form, and queues it for delivery.
+func (b *buffer) settle(s *heldSpan, edited encodedSpan) {
+	b.total.bytes += len(edited) - len(s.encoded)
+	s.encoded, s.settled = edited, true
+	b.settled = b.settled.plus(loadOf(s))
+	b.store.put(&s.slot, s)
+	b.queue(parcel{s.origin.request, []*heldSpan{s}})
+}
+
+// discard lets go of a span that was delivered, or is not the processor's to deliver.
+func (b *buffer) discard(s *heldSpan) {
+	if s.origin.holders--; s.origin.holders == 0 {
+		b.total.bytes -= len(s.origin.encoded)
+		b.store.remove(&s.origin.slot)
+	}
+	b.total = b.total.minus(loadOf(s))
+	if s.settled {
+		b.settled = b.settled.minus(loadOf(s))
+	}
+	b.store.remove(&s.slot)
 }
 
 // accept makes the request's held spans the processor's to deliver.
 func (b *buffer) accept(r *request) {
-	r.outcome = accepted
-	if r.settled != nil {
-		b.push(r.settled)
+	r.accepted = true
+	if len(r.settled) > 0 {
+		b.outbox = append(b.outbox, r)
 	}
 }
 
-// refuse leaves the request's held spans to its sender. Their facts stay, and a
-// span that comes again counts once.
-func (b *buffer) refuse(r *request) {
-	r.outcome, r.whole = refused, nil
-	b.waiting.subtract(r.waiting)
-	b.total.subtract(r.waiting)
-	if r.settled != nil {
-		b.total.subtract(r.settled.load)
-		r.settled = nil
+func (b *buffer) queue(p parcel) {
+	r := p.request
+	if r.accepted && len(r.settled) == 0 {
+		b.outbox = append(b.outbox, r)
 	}
+	r.settled = append(r.settled, p.spans...)
 }
 
-func (b *buffer) push(p *parcel) { b.outbox = append(b.outbox, p) }
-
-// pop returns the next parcel, or nil. It still counts towards the total.
-func (b *buffer) pop() *parcel {
-	if len(b.outbox) == 0 {
-		return nil
-	}
-	p := b.outbox[0]
-	b.outbox[0], b.outbox = nil, b.outbox[1:]
-	if r := p.request; r.settled == p {
-		if r.waiting.spans == 0 {
-			p.whole = r.whole
-		}
-		r.settled, r.whole = nil, nil
+// pop returns the next parcel, which has no request if there is none. Its spans count
+// until they are discarded.
+func (b *buffer) pop() (p parcel) {
+	if len(b.outbox) > 0 {
+		r := b.outbox[0]
+		b.outbox[0], b.outbox = nil, b.outbox[1:]
+		p, r.settled = parcel{r, r.settled}, nil
 	}
 	return p
 }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/otel/attribute"
+
 	"github.com/genaiguard/genaiguard"
 )
 
@@ -18,11 +21,20 @@ type Config struct {
 	Accounting genaiguard.Accounting `mapstructure:"accounting"`
 	// AggregatePrefix is where stripped usage is moved to.
 	AggregatePrefix string `mapstructure:"aggregate_prefix"`
+	// Dialects describes emitters that the guard does not know, or reads wrongly.
+	Dialects []genaiguard.Dialect `mapstructure:"dialects"`
+	// MetricAttributes splits the genaiguard.usage.* counters by more attributes of
+	// the call or its resource.
+	MetricAttributes []attribute.Key `mapstructure:"metric_attributes"`
 
-	// WaitDuration is how long a trace must be quiet before its spans leave.
+	// Storage names the extension that keeps held spans and facts through a restart,
+	// or is "none". Nil stands for the Collector's only one, if it has any.
+	Storage *component.ID `mapstructure:"storage"`
+
+	// WaitDuration is how long a trace must be quiet before its held spans leave.
 	WaitDuration time.Duration `mapstructure:"wait_duration"`
-	// MaxWaitDuration is how long a span waits in a trace that is never quiet.
-	// It counts as WaitDuration where it is less.
+	// MaxWaitDuration is how long a span waits for a missing parent, or in a trace
+	// that is never quiet. It counts as WaitDuration where it is less.
 	MaxWaitDuration time.Duration `mapstructure:"max_wait_duration"`
 	// MaxBufferedSpans limits the spans that wait for a verdict or for delivery.
 	MaxBufferedSpans int `mapstructure:"max_buffered_spans"`
@@ -30,13 +42,13 @@ type Config struct {
 	// and request metadata.
 	MaxBufferedBytes int `mapstructure:"max_buffered_bytes"`
 
-	// RememberDuration is how long a GenAI trace's facts outlive its spans.
+	// RememberDuration is how long an idle trace is remembered.
 	RememberDuration time.Duration `mapstructure:"remember_duration"`
 	// MaxRememberedSpans limits the spans of GenAI traces whose facts are kept.
-	// Each trace counts as two more.
+	// Each trace counts as two more, and each 160 bytes as at least one.
 	MaxRememberedSpans int `mapstructure:"max_remembered_spans"`
 	// MaxRememberedLinks limits the spans of other traces whose parent ids are
-	// kept, in case a GenAI span follows.
+	// kept, in case a GenAI span follows. Each trace counts as about ten more.
 	MaxRememberedLinks int `mapstructure:"max_remembered_links"`
 
 	// Prevents unkeyed literals.
@@ -78,6 +90,10 @@ func (c *Config) options() []genaiguard.Option {
 		genaiguard.WithMode(c.Mode),
 		genaiguard.WithAccounting(c.Accounting),
 		genaiguard.WithAggregatePrefix(c.AggregatePrefix),
+		genaiguard.WithMetricAttributes(c.MetricAttributes...),
+	}
+	for _, dialect := range c.Dialects {
+		options = append(options, genaiguard.WithDialect(dialect))
 	}
 	for rule, action := range c.Actions {
 		options = append(options, genaiguard.WithAction(rule, action))

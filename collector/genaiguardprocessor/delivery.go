@@ -1,5 +1,7 @@
 package genaiguardprocessor
 
+// This file is all that calls the next consumer.
+
 import (
 	"context"
 	"errors"
@@ -9,7 +11,6 @@ import (
 	"go.opentelemetry.io/collector/client"
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-	"go.opentelemetry.io/collector/pdata/xpdata/pref"
 )
 
 const (
@@ -32,105 +33,107 @@ func (b *backoff) fail(err error, now time.Time) {
 	b.until = now.Add(b.delay)
 }
 
-// newBatch returns an empty batch that can still be read after the next consumer
-// fails: the pipeline recycles only batches that it was the first to mark.
-func newBatch() ptrace.Traces {
-	td := ptrace.NewTraces()
-	pref.MarkPipelineOwnedTraces(td)
-	return td
-}
-
-func copyOf(td ptrace.Traces) ptrace.Traces {
-	batch := newBatch()
-	td.CopyTo(batch)
-	return batch
-}
-
-// passOn sends what is left of a request once its held spans are out. If that
-// fails it puts both parts back in td, for a caller that retries with it.
-func (p *guardProcessor) passOn(ctx context.Context, td ptrace.Traces, held []heldScope) error {
-	if len(held) == 0 {
-		return p.next.ConsumeTraces(ctx, td)
-	}
-	if td.ResourceSpans().Len() == 0 {
-		return nil
+// passOn sends the spans that leave inside their request. If that fails it puts them
+// and the held ones back, for a caller that retries with the same batch.
+func (p *guardProcessor) passOn(ctx context.Context, b *batch) error {
+	b.applyEdits(p.tracker.auditor)
+	if !b.passesWhole() {
+		if b.removeOthers(); b.data.ResourceSpans().Len() == 0 {
+			return nil
+		}
 	}
 	rest := newBatch()
-	td.ResourceSpans().MoveAndAppendTo(rest.ResourceSpans())
+	b.data.ResourceSpans().MoveAndAppendTo(rest.ResourceSpans())
 	err := p.next.ConsumeTraces(ctx, rest)
 	if err == nil {
 		return nil
 	}
 
-	withdrawn := batchOfScopes(held)
+	p.mu.Lock() // another request may be settling the held spans
+	defer p.mu.Unlock()
 	if partial, ok := errors.AsType[consumererror.Traces](err); ok {
 		failed := ptrace.NewTraces()
 		partial.Data().CopyTo(failed)
-		copyOf(withdrawn).ResourceSpans().MoveAndAppendTo(failed.ResourceSpans())
+		appendHeld(failed, b.held)
 		err = consumererror.NewTraces(err, failed)
 	}
-	rest.CopyTo(td)
-	withdrawn.ResourceSpans().MoveAndAppendTo(td.ResourceSpans())
-	return err
-}
-
-// send makes one attempt. After an error the parcel holds what did not arrive.
-func (p *guardProcessor) send(pc *parcel) error {
-	if pc.spans != nil {
-		pc.pack()
-	}
-	sent := pc.batch
-	if p.next.Capabilities().MutatesData {
-		sent = copyOf(pc.batch)
-	}
-	err := p.next.ConsumeTraces(client.NewContext(p.deliveries, pc.request.client), sent)
-	if partial, ok := errors.AsType[consumererror.Traces](err); ok {
-		pc.batch = partial.Data()
-	}
-	if err != nil {
-		// What has been sent may have been marked read-only.
-		pc.batch = copyOf(pc.batch)
-	}
+	rest.CopyTo(b.data)
+	appendHeld(b.data, b.held)
 	return err
 }
 
 // deliver sends a parcel. Its sender has been told that it arrived, so after an
 // error it goes to the back of the outbox, unless no retry can help or none is left.
-func (p *guardProcessor) deliver(pc *parcel, lastChance bool) (delivered bool) {
-	err := p.send(pc)
+func (p *guardProcessor) deliver(pc parcel, lastChance bool) (delivered bool) {
+	td := newBatch()
+	appendHeld(td, pc.spans)
+	err := p.next.ConsumeTraces(client.NewContext(p.deliveries, pc.request.client), td)
+	arrived, failed := pc.splitBy(err)
 	lost := err != nil && (lastChance || consumererror.IsPermanent(err))
 	if err != nil {
-		p.telemetry.deliveryFailed(err, pc.batch.SpanCount(), lost)
+		p.telemetry.deliveryFailed(err, len(failed), lost)
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	for _, s := range arrived {
+		p.tracker.buffer.discard(s)
+	}
 	if err != nil && !lost {
 		p.backoff.fail(err, time.Now())
-		p.buffer.push(pc)
+		p.tracker.buffer.queue(parcel{pc.request, failed})
 		return false
 	}
 	p.backoff = backoff{}
-	p.buffer.total.subtract(pc.load)
+	for _, s := range failed {
+		p.tracker.lose(s)
+	}
 	if lost && p.closed {
-		p.lostSpans, p.lostTo = p.lostSpans+pc.batch.SpanCount(), err
+		p.lostSpans, p.lostTo = p.lostSpans+len(failed), err
 	}
 	return !lost
 }
 
+// splitBy tells which spans an error is about.
+func (pc parcel) splitBy(err error) (arrived, failed []*heldSpan) {
+	if err == nil {
+		return pc.spans, nil
+	}
+	named := map[spanIdentity]bool{}
+	if partial, ok := errors.AsType[consumererror.Traces](err); ok {
+		for span := range spansOf(partial.Data()) {
+			named[spanIdentity{traceID: span.TraceID(), spanID: span.SpanID()}] = true
+		}
+	}
+	for _, s := range pc.spans {
+		if named[spanIdentity{traceID: s.traceID, spanID: s.spanID}] {
+			failed = append(failed, s)
+		} else {
+			arrived = append(arrived, s)
+		}
+	}
+	if failed == nil {
+		return nil, pc.spans
+	}
+	return arrived, failed
+}
+
 // deliverWhile delivers parcels for as long as the next consumer takes them and
 // wanted, which runs under the lock, returns true.
-func (p *guardProcessor) deliverWhile(wanted func(now time.Time) bool) {
+func (p *guardProcessor) deliverWhile(wanted func() bool) {
 	for {
-		var pc *parcel
+		var pc parcel
 		p.mu.Lock()
-		if now := time.Now(); wanted(now) && !now.Before(p.backoff.until) {
-			pc = p.buffer.pop()
+		if wanted() && !time.Now().Before(p.backoff.until) {
+			pc = p.tracker.buffer.pop()
 		}
 		p.mu.Unlock()
-		if pc == nil {
+		if pc.request == nil {
 			return
 		}
+		// A verdict is stored before it leaves, so that a restart cannot reach another.
+		// If that fails the span must still leave, as only that makes room.
+		_ = p.store.commit()
 		p.deliver(pc, false)
 	}
 }
@@ -140,9 +143,9 @@ func (p *guardProcessor) drain(ctx context.Context) error {
 	giveUp := time.Now().Add(drainPatience)
 	for {
 		p.mu.Lock()
-		pc := p.buffer.pop()
+		pc := p.tracker.buffer.pop()
 		p.mu.Unlock()
-		if pc == nil {
+		if pc.request == nil {
 			break
 		}
 		lastChance := ctx.Err() != nil || time.Now().After(giveUp)

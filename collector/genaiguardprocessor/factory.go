@@ -9,15 +9,20 @@ import (
 	"go.opentelemetry.io/collector/processor"
 
 	"github.com/genaiguard/genaiguard"
+	"github.com/genaiguard/genaiguard/collector/genaiguardprocessor/internal/metadata"
 )
 
 // NewFactory returns the factory of the genaiguard processor.
 func NewFactory() processor.Factory {
-	return processor.NewFactory(
-		component.MustNewType("genaiguard"),
-		createDefaultConfig,
-		processor.WithTraces(createTraces, component.StabilityLevelAlpha),
-	)
+	clients := new(storageClients)
+	createTraces := func(_ context.Context, set processor.Settings, cfg component.Config, next consumer.Traces) (processor.Traces, error) {
+		p, err := newProcessor(set, cfg.(*Config), clients, next)
+		if err != nil {
+			return nil, err
+		}
+		return p, nil
+	}
+	return processor.NewFactory(metadata.Type, createDefaultConfig, processor.WithTraces(createTraces, metadata.TracesStability))
 }
 
 func createDefaultConfig() component.Config {
@@ -26,20 +31,13 @@ func createDefaultConfig() component.Config {
 		Accounting:      genaiguard.ByEvidence,
 		AggregatePrefix: "app.aggregate.usage.",
 		// Twice the SDKs' export interval, so every service has had its turn.
-		WaitDuration:       10 * time.Second,
-		MaxWaitDuration:    time.Minute,
+		WaitDuration:    10 * time.Second,
+		MaxWaitDuration: time.Minute,
+		// Together these fit a container of 256 MiB.
 		MaxBufferedSpans:   100_000,
-		MaxBufferedBytes:   256 << 20,
+		MaxBufferedBytes:   32 << 20,
 		RememberDuration:   time.Hour,
-		MaxRememberedSpans: 1_000_000,
-		MaxRememberedLinks: 2_000_000,
+		MaxRememberedSpans: 150_000,
+		MaxRememberedLinks: 400_000,
 	}
-}
-
-func createTraces(_ context.Context, set processor.Settings, cfg component.Config, next consumer.Traces) (processor.Traces, error) {
-	p, err := newProcessor(set, cfg.(*Config), next)
-	if err != nil {
-		return nil, err
-	}
-	return p, nil
 }

@@ -3,7 +3,7 @@ package genaiguardprocessor
 import (
 	"context"
 	"encoding/binary"
-	"iter"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -11,18 +11,26 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/collector/client"
-	"go.opentelemetry.io/collector/component/componenttest"
+	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/processortest"
+	"go.opentelemetry.io/otel/attribute"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/genaiguard/genaiguard/internal/spanfacts"
+	"github.com/genaiguard/genaiguard"
+)
+
+const (
+	inputKey     = "gen_ai.usage.input_tokens"
+	outputKey    = "gen_ai.usage.output_tokens"
+	metricPrefix = "otelcol_processor_genaiguard_"
 )
 
 func must(t *testing.T, err error) {
@@ -45,8 +53,11 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-// untilQuiet is longer than the default wait.
-const untilQuiet = 12 * time.Second
+// These are longer than the default wait_duration and max_wait_duration.
+const (
+	untilQuiet   = 12 * time.Second
+	untilSettled = 62 * time.Second
+)
 
 func parseConfig(yaml string) (*Config, error) {
 	retrieved, err := confmap.NewRetrievedFromYAML([]byte(yaml))
@@ -80,20 +91,36 @@ type harness struct {
 
 func start(t *testing.T, yaml string) *harness {
 	t.Helper()
+	return startOn(t, extensions{}, yaml)
+}
+
+func startOn(t *testing.T, host component.Host, yaml string) *harness {
+	t.Helper()
+	h := create(t, NewFactory(), yaml)
+	must(t, h.processor.Start(t.Context(), host))
+	return h
+}
+
+func create(t *testing.T, factory processor.Factory, yaml string) *harness {
+	t.Helper()
 	config, err := parseConfig(yaml)
 	must(t, err)
 	core, logs := observer.New(zap.InfoLevel)
 	h := &harness{t: t, metrics: sdkmetric.NewManualReader(), logs: logs}
-	factory := NewFactory()
 	set := processortest.NewNopSettings(factory.Type())
+	set.ID = component.NewID(factory.Type())
 	set.Logger, set.MeterProvider = zap.New(core), sdkmetric.NewMeterProvider(sdkmetric.WithReader(h.metrics))
 	created, err := factory.CreateTraces(t.Context(), set, config, h)
 	must(t, err)
 	h.processor = created.(*guardProcessor)
-	must(t, h.processor.Start(t.Context(), componenttest.NewNopHost()))
 	t.Cleanup(h.shutdown)
 	return h
 }
+
+// extensions is a host.
+type extensions map[component.ID]component.Component
+
+func (e extensions) GetExtensions() map[component.ID]component.Component { return e }
 
 func (h *harness) Capabilities() consumer.Capabilities {
 	return consumer.Capabilities{MutatesData: h.mutates}
@@ -127,7 +154,14 @@ func (h *harness) failWith(err error) {
 
 func (h *harness) send(spans ...testSpan) {
 	h.t.Helper()
-	must(h.t, h.processor.ConsumeTraces(h.t.Context(), batchOf(spans...)))
+	h.sendAll(batchOf(spans...))
+}
+
+func (h *harness) sendAll(batches ...ptrace.Traces) {
+	h.t.Helper()
+	for _, td := range batches {
+		must(h.t, h.processor.ConsumeTraces(h.t.Context(), td))
+	}
 }
 
 func (h *harness) shutdown() {
@@ -150,19 +184,28 @@ func (h *harness) delivered() map[string]int { return namesIn(h.output()) }
 
 func (h *harness) violations(name string) (rules []string) {
 	for span := range spansOf(h.output()) {
-		if list, ok := span.Attributes().Get(spanfacts.Violations); ok && span.Name() == name {
-			for _, rule := range list.Slice().All() {
-				rules = append(rules, rule.Str())
-			}
+		if span.Name() == name {
+			rules = append(rules, flagsOn(span)...)
 		}
 	}
 	return rules
 }
 
-// metric returns the sum of a metric's points, those with that reason if one is given.
+// metric returns the sum of one of the processor's own metrics, for a reason if one is given.
 func (h *harness) metric(name, reason string) (sum int64) {
+	for why, value := range h.metricBy(metricPrefix+name, "reason") {
+		if reason == "" || why == reason {
+			sum += value
+		}
+	}
+	return sum
+}
+
+// metricBy returns a metric's values by those of one attribute.
+func (h *harness) metricBy(name string, key attribute.Key) map[string]int64 {
 	var collected metricdata.ResourceMetrics
 	must(h.t, h.metrics.Collect(h.t.Context(), &collected))
+	values := map[string]int64{}
 	for _, scope := range collected.ScopeMetrics {
 		for _, m := range scope.Metrics {
 			var points []metricdata.DataPoint[int64]
@@ -173,27 +216,19 @@ func (h *harness) metric(name, reason string) (sum int64) {
 				points = data.DataPoints
 			}
 			for _, point := range points {
-				if why, _ := point.Attributes.Value("reason"); m.Name == metricPrefix+name && (reason == "" || why.AsString() == reason) {
-					sum += point.Value
+				if value, _ := point.Attributes.Value(key); m.Name == name {
+					values[value.AsString()] += point.Value
 				}
 			}
 		}
 	}
-	return sum
+	return values
 }
 
-func spansOf(td ptrace.Traces) iter.Seq[ptrace.Span] {
-	return func(yield func(ptrace.Span) bool) {
-		for _, resource := range td.ResourceSpans().All() {
-			for _, scope := range resource.ScopeSpans().All() {
-				for _, span := range scope.Spans().All() {
-					if !yield(span) {
-						return
-					}
-				}
-			}
-		}
-	}
+func copyOf(td ptrace.Traces) ptrace.Traces {
+	batch := ptrace.NewTraces()
+	td.CopyTo(batch)
+	return batch
 }
 
 func namesIn(td ptrace.Traces) map[string]int {
@@ -204,12 +239,36 @@ func namesIn(td ptrace.Traces) map[string]int {
 	return names
 }
 
-// plainSum adds the two standard keys, as a backend does.
-func plainSum(td ptrace.Traces) (sum [2]int64) {
+func flagsIn(td ptrace.Traces) map[string]int {
+	counts := map[string]int{}
 	for span := range spansOf(td) {
-		for i, key := range []string{spanfacts.InputTokens, spanfacts.OutputTokens} {
-			if count, ok := span.Attributes().Get(key); ok {
-				sum[i] += count.Int()
+		for _, rule := range flagsOn(span) {
+			counts[rule]++
+		}
+	}
+	return counts
+}
+
+func flagsOn(span ptrace.Span) (rules []string) {
+	if list, ok := span.Attributes().Get(string(genaiguard.ViolationsKey)); ok {
+		for _, rule := range list.Slice().All() {
+			rules = append(rules, rule.Str())
+		}
+	}
+	return rules
+}
+
+// plainSum adds the two standard keys, as a backend does.
+func plainSum(td ptrace.Traces) [2]int64 { return [2]int64{sumOf(td, inputKey), sumOf(td, outputKey)} }
+
+// sumOf adds, of each span, the first of these attributes that it has.
+func sumOf(td ptrace.Traces, keys ...string) (sum int64) {
+	for span := range spansOf(td) {
+		for _, key := range keys {
+			if value, ok := span.Attributes().Get(key); ok {
+				count, _ := strconv.ParseFloat(value.AsString(), 64) // what is no number counts as zero
+				sum += int64(count)
+				break
 			}
 		}
 	}
@@ -258,8 +317,8 @@ func (s testSpan) writeTo(span ptrace.Span) {
 	span.SetEndTimestamp(pcommon.NewTimestampFromTime(testEpoch.Add(s.began + time.Second)))
 	if s.tokens > 0 {
 		span.Attributes().PutStr("gen_ai.operation.name", s.name)
-		span.Attributes().PutInt(spanfacts.InputTokens, s.tokens)
-		span.Attributes().PutInt(spanfacts.OutputTokens, s.tokens/10)
+		span.Attributes().PutInt(inputKey, s.tokens)
+		span.Attributes().PutInt(outputKey, s.tokens/10)
 	}
 	if s.content != "" {
 		span.Attributes().PutStr("gen_ai.input.messages", s.content)

@@ -1,156 +1,134 @@
 package genaiguardprocessor
 
+// This file is the way of one batch through the tracker: take, then accept or refuse.
+
 import (
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
-
-	"github.com/genaiguard/genaiguard"
+	"github.com/genaiguard/genaiguard/collector/genaiguardprocessor/pdataspan"
 )
 
-// intake adds one batch to a tracker, and takes out the spans that must wait.
-type intake struct {
-	*tracker
-	request *request
-	now     time.Time
-
-	scopes   []*incomingScope
-	arrivals []arrival
-	// last saves a lookup for each span in a run from one trace.
-	last *traceState
-}
-
-type incomingResource struct {
-	source    ptrace.ResourceSpans
-	emptyCopy ptrace.ResourceSpans // made when a span first waits
-}
-
-type incomingScope struct {
-	resource *incomingResource
-	source   ptrace.ScopeSpans
-	// spans is taken out of source. Those that wait stay where they are in memory.
-	spans  ptrace.SpanSlice
-	first  int     // the position of its first span in the batch
-	origin *origin // made when a span first waits
-}
-
-// arrival is what became of one span.
-type arrival uint8
-
+// Settling reads a whole trace. So one of more than promptSpans is settled inside a
+// request only once it has grown by a share of its size.
 const (
-	unplaced arrival = iota
-	passes
-	waits
+	promptSpans = 2048
+	promptShare = 16
 )
 
-// take leaves in td the spans that may go on at once, and gives r the others.
-func (k *tracker) take(td ptrace.Traces, r *request, now time.Time) {
-	in := intake{tracker: k, request: r, now: now}
-	in.detach(td)
-	// Two passes, so that a plain span is treated the same whether it comes
-	// before or after the GenAI spans of its batch.
-	in.placeGenAITraces()
-	in.placeTheRest()
-	in.putBack(td)
-}
-
-func (in *intake) detach(td ptrace.Traces) {
-	position := 0
-	for _, resource := range td.ResourceSpans().All() {
-		parent := &incomingResource{source: resource}
-		for _, source := range resource.ScopeSpans().All() {
-			scope := &incomingScope{resource: parent, source: source, spans: ptrace.NewSpanSlice(), first: position}
-			source.Spans().MoveAndAppendTo(scope.spans)
-			in.scopes = append(in.scopes, scope)
-			position += scope.spans.Len()
+// take gives each span of b its fate, and holds those that must wait.
+func (k *tracker) take(b *batch, now time.Time) {
+	for _, t := range b.traces {
+		t.state, t.fresh = k.stateOf(t.id), make([]fingerprint, 0, t.size)
+	}
+	b.markDuplicates()
+	// Two passes, so that a plain span is treated the same whether it comes before or
+	// after the first GenAI span of its trace.
+	k.addToFacts(b, true)
+	k.addToFacts(b, false)
+	for _, t := range b.traces {
+		if state := t.state; state.facts != nil && len(t.fresh) > 0 &&
+			(state.spans() <= promptSpans || int(state.unsettled) >= state.spans()/promptShare) {
+			t.verdicts = k.settle(state, ready)
 		}
 	}
-	in.arrivals = make([]arrival, position)
-}
-
-func (in *intake) placeGenAITraces() {
-	for _, scope := range in.scopes {
-		in.converter.Enter(scope.resource.source.Resource(), scope.source.Scope())
-		for i, span := range scope.spans.All() {
-			s, t := in.converter.Span(span, scope.source.Scope().Name()), in.traceOf(span)
-			if t == nil && s.TraceID.IsValid() && in.auditor.IsGenAI(s) {
-				t = in.open(span.TraceID(), s.Start)
-			}
-			if t != nil {
-				in.place(t, &s, scope, i)
-			}
+	for i := range b.scopes {
+		k.holdUnsettled(b, &b.scopes[i], now)
+	}
+	for _, t := range b.traces {
+		if len(t.fresh) > 0 {
+			k.memory.touch(t.state, now)
 		}
 	}
 }
 
-func (in *intake) placeTheRest() {
-	for _, scope := range in.scopes {
-		in.converter.Enter(scope.resource.source.Resource(), scope.source.Scope())
-		for i, span := range scope.spans.All() {
-			if in.arrivals[scope.first+i] != unplaced {
+func (b *batch) markDuplicates() {
+	for i := range b.spans {
+		switch s := &b.spans[i]; {
+		case s.trace == nil:
+		case s.fate == isDuplicate || s.trace.state.hasSeen(s.fingerprint):
+			s.fate = isDuplicate
+			b.duplicates++
+		default:
+			s.trace.fresh = append(s.trace.fresh, s.fingerprint)
+		}
+	}
+}
+
+// addToFacts reads the spans of GenAI traces. The first pass finds out which those
+// are, and the second keeps links for the others.
+func (k *tracker) addToFacts(b *batch, firstPass bool) {
+	for _, scope := range b.scopes {
+		k.converter.Enter(scope.resource.Resource(), scope.scope.Scope())
+		for i := range scope.spans {
+			s := &scope.spans[i]
+			if s.fate != unread {
 				continue
 			}
-			if t := in.traceOf(span); t != nil {
-				s := in.converter.Span(span, scope.source.Scope().Name())
-				in.place(t, &s, scope, i)
-			} else {
-				in.links.add(span.TraceID(), span.SpanID(), span.ParentSpanID())
+			t := s.trace.state
+			if t.facts == nil && !firstPass {
+				t.links = append(t.links, link{s.span.SpanID(), s.span.ParentSpanID(), pdataspan.HasRemoteParent(s.span)})
+				s.fate = passes
+				continue
+			}
+			converted := k.converter.Span(s.span, scope.scope.Scope().Name())
+			if t.facts == nil && !k.auditor.IsGenAI(converted) {
+				continue
+			}
+			s.fate = passes
+			if k.add(t, &converted, s.identity()) {
+				s.fate = needsVerdict
 			}
 		}
 	}
 }
 
-func (in *intake) traceOf(span ptrace.Span) *traceState {
-	if in.last == nil || in.last.id != span.TraceID() {
-		in.last = in.traces[span.TraceID()]
-	}
-	return in.last
-}
-
-func (in *intake) place(t *traceState, s *genaiguard.Span, scope *incomingScope, i int) {
-	position := scope.first + i
-	if !in.add(t, s, in.now) {
-		in.arrivals[position] = passes
-		return
-	}
-	in.arrivals[position] = waits
-	if scope.origin == nil {
-		if scope.resource.emptyCopy == (ptrace.ResourceSpans{}) {
-			scope.resource.emptyCopy = emptyCopyOfResource(scope.resource.source)
+func (k *tracker) holdUnsettled(b *batch, scope *incomingScope, now time.Time) {
+	for i := range scope.spans {
+		s := &scope.spans[i]
+		if s.fate != needsVerdict {
+			continue
 		}
-		scope.origin = newOrigin(in.request, scope.resource.emptyCopy, scope.source)
+		if s.edit = s.trace.verdicts.of(s.identity()); s.edit != nil {
+			s.fate = passes
+			continue
+		}
+		if scope.origin == nil {
+			scope.origin = newOrigin(b.request, scope.resource, scope.scope)
+		}
+		held := &heldSpan{spanIdentity: s.identity(), origin: scope.origin, encoded: encodeSpan(s.span), since: now}
+		s.fate, b.held = isHeld, append(b.held, held)
+		s.trace.state.waiting = append(s.trace.state.waiting, held)
+		k.buffer.admit(held)
 	}
-	span := scope.spans.At(i)
-	held := heldSpan{span: span, origin: scope.origin, position: position, bytes: sizer.SpanSize(span)}
-	in.buffer.admit(held)
-	in.hold(t, held, in.now)
 }
 
-// putBack returns the spans that pass to td, and drops the scopes and resources
-// that have lost all of theirs.
-func (in *intake) putBack(td ptrace.Traces) {
-	td.ResourceSpans().RemoveIf(func(resource ptrace.ResourceSpans) bool {
-		hadScopes := resource.ScopeSpans().Len() > 0
-		resource.ScopeSpans().RemoveIf(in.putBackNextScope)
-		return hadScopes && resource.ScopeSpans().Len() == 0
+// accept notes that the spans of b have been passed on, or are the processor's to deliver.
+func (k *tracker) accept(b *batch, now time.Time) {
+	k.buffer.accept(b.request)
+	k.conclude(b, now, func(t *incomingTrace) { t.state.see(t.fresh...) })
+}
+
+// refuse leaves the spans of b to its sender. Their facts stay, so that a span that
+// comes again gets the same verdict.
+func (k *tracker) refuse(b *batch, now time.Time) {
+	for _, s := range b.held {
+		k.buffer.discard(s)
+	}
+	k.conclude(b, now, func(t *incomingTrace) {
+		t.state.removeWaiting(func(s *heldSpan) bool { return s.origin.request == b.request })
 	})
 }
 
-func (in *intake) putBackNextScope(source ptrace.ScopeSpans) (emptied bool) {
-	scope := in.scopes[0]
-	in.scopes = in.scopes[1:]
-	if scope.origin == nil {
-		scope.spans.MoveAndAppendTo(source.Spans())
-		return false
-	}
-	position := scope.first
-	scope.spans.RemoveIf(func(span ptrace.Span) bool {
-		leaves := in.arrivals[position] != waits
-		if position++; leaves {
-			span.MoveTo(source.Spans().AppendEmpty())
+// conclude changes the traces of b that are still remembered.
+func (k *tracker) conclude(b *batch, now time.Time, change func(*incomingTrace)) {
+	for _, t := range b.traces {
+		if t.state.shelf == nil || len(t.fresh) == 0 {
+			continue
 		}
-		return leaves
-	})
-	in.request.whole = append(in.request.whole, heldScope{scope.origin, scope.spans})
-	return source.Spans().Len() == 0
+		change(t)
+		if k.memory.update(t.state); t.state.spans() > maxTraceSpans {
+			k.forget(t.state, traceTooLarge, now)
+		}
+	}
+	k.enforceLimits(now)
 }

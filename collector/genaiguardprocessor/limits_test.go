@@ -7,6 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
 	"github.com/genaiguard/genaiguard"
 )
 
@@ -108,10 +110,11 @@ func TestTracesThatLeaveTheRecordOfForgottenOnesStayInDoubt(t *testing.T) {
 	at := func(second int64) time.Time { return time.Unix(second, 0) }
 	f := newForgottenTraces(4, at(0))
 	for i, until := range []int64{10, 9999, 30, 40} {
-		f.add(traceID(uint64(i+1)), at(until), at(100))
+		f.add(traceID(uint64(i+1)), pcommon.NewTimestampFromTime(at(until)), at(100))
 	}
 	equal(t, "an unknown trace, with room in the record", f.take(traceID(99), at(5)), time.Time{})
-	f.add(traceID(5), at(50), at(100))
+	f.add(traceID(5), pcommon.NewTimestampFromTime(at(50)), at(100))
+	f.add(traceID(6), pcommon.NewTimestampFromTime(at(60)), at(100))
 	equal(t, "a trace in the record", f.take(traceID(3), at(5)), at(30))
 	equal(t, "a trace that left it", f.take(traceID(1), at(5)), at(10))
 	equal(t, "a trace that began later", f.take(traceID(98), at(11)), time.Time{})

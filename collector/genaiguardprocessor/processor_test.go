@@ -202,7 +202,8 @@ func TestConcurrentSendersAndAFlakyConsumer(t *testing.T) {
 		const n = senders * traces
 		equal(t, "spans", h.delivered(), map[string]int{"GET": n, "chat": n, "invoke_agent": n})
 		equal(t, "sum", plainSum(h.output()), [2]int64{100 * n, 10 * n})
-		equal(t, "left in the buffer", [2]bool{h.processor.buffer.total == load{}, h.processor.buffer.waiting == load{}}, [2]bool{true, true})
+		buffer := h.processor.tracker.buffer
+		equal(t, "the buffer is empty", buffer.total == load{} && buffer.settled == load{}, true)
 	})
 }
 

@@ -32,7 +32,9 @@ func throughSDKGuards(t *testing.T, td ptrace.Traces) ptrace.Traces {
 		}
 		for _, scope := range resource.ScopeSpans().All() {
 			for _, span := range scope.Spans().All() {
-				s := &replayedSpan{Span: new(pdataspan.Converter).Span(span, scope.Scope().Name()), source: span}
+				var converter pdataspan.Converter
+				converter.Enter(resource.Resource(), scope.Scope())
+				s := &replayedSpan{Span: converter.Span(span, scope.Scope().Name()), source: span}
 				services[name].spans, services[name].byID[s.SpanID] = append(services[name].spans, s), s
 			}
 		}
@@ -96,7 +98,8 @@ func (s *service) start(span *replayedSpan) {
 		}))
 	}
 	s.starting = span
-	_, span.live = s.provider.Tracer(span.Scope).Start(ctx, span.Name, trace.WithTimestamp(span.Start), trace.WithAttributes(span.Attributes...))
+	tracer := s.provider.Tracer(span.Scope, trace.WithInstrumentationVersion(span.ScopeVersion))
+	_, span.live = tracer.Start(ctx, span.Name, trace.WithTimestamp(span.Start), trace.WithAttributes(span.Attributes...))
 	for _, event := range span.Events {
 		span.live.AddEvent(event.Name, trace.WithAttributes(event.Attributes...))
 	}

@@ -8,11 +8,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
-)
 
-const (
-	scopeName    = "github.com/genaiguard/genaiguard/collector/genaiguardprocessor"
-	metricPrefix = "otelcol_processor_genaiguard_"
+	"github.com/genaiguard/genaiguard/collector/genaiguardprocessor/internal/metadata"
 )
 
 // snapshot is the processor's state at one time. Metrics read it when they are
@@ -25,87 +22,75 @@ type snapshot struct {
 
 // telemetry is the processor's own metrics and log.
 type telemetry struct {
-	logger       *zap.Logger
-	meter        metric.Meter
-	processor    attribute.KeyValue
-	registration metric.Registration
-
-	retriedSpans, lostSpans metric.Int64Counter
+	logger    *zap.Logger
+	metrics   *metadata.TelemetryBuilder
+	processor attribute.KeyValue
 }
 
 func newTelemetry(set processor.Settings) (*telemetry, error) {
-	t := &telemetry{
-		logger:    set.Logger,
-		meter:     set.MeterProvider.Meter(scopeName),
-		processor: attribute.String("processor", set.ID.String()),
-	}
-	var errs [2]error
-	t.retriedSpans, errs[0] = t.meter.Int64Counter(metricPrefix+"retried_spans", metric.WithUnit("{span}"),
-		metric.WithDescription("Held spans that the next consumer refused and that will be sent again."))
-	t.lostSpans, errs[1] = t.meter.Int64Counter(metricPrefix+"lost_spans", metric.WithUnit("{span}"),
-		metric.WithDescription("Held spans that the next consumer refused for good."))
-	return t, errors.Join(errs[:]...)
+	metrics, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
+	return &telemetry{logger: set.Logger, metrics: metrics, processor: attribute.String("processor", set.ID.String())}, err
 }
 
 // observe reports what read returns, until stop is called.
 func (t *telemetry) observe(read func() snapshot) error {
-	var errs []error
-	gauge := func(name, unit, description string) metric.Int64Observable {
-		g, err := t.meter.Int64ObservableGauge(metricPrefix+name, metric.WithUnit(unit), metric.WithDescription(description))
-		errs = append(errs, err)
-		return g
-	}
-	counter := func(name, unit, description string) metric.Int64Observable {
-		c, err := t.meter.Int64ObservableCounter(metricPrefix+name, metric.WithUnit(unit), metric.WithDescription(description))
-		errs = append(errs, err)
-		return c
-	}
-	var (
-		spans      = gauge("buffered_spans", "{span}", "Spans that wait for a verdict or for delivery.")
-		bytes      = gauge("buffered_bytes", "By", "The size of the buffered spans as OTLP.")
-		remembered = gauge("remembered_spans", "{span}", "Spans of GenAI traces whose facts are kept, and two for each trace.")
-		links      = gauge("remembered_links", "{span}", "Spans of other traces whose parent ids are kept.")
-		released   = counter("released_spans", "{span}", "Held spans that got their verdict, by what ended their wait.")
-		forgotten  = counter("forgotten_traces", "{trace}", "GenAI traces whose facts were dropped, by cause.")
-	)
-	if err := errors.Join(errs...); err != nil {
-		return err
-	}
-
-	var err error
-	t.registration, err = t.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
-		s, which := read(), metric.WithAttributes(t.processor)
-		o.ObserveInt64(spans, int64(s.buffered.spans), which)
-		o.ObserveInt64(bytes, int64(s.buffered.bytes), which)
-		o.ObserveInt64(remembered, int64(s.rememberedSpans), which)
-		o.ObserveInt64(links, int64(s.rememberedLinks), which)
-		t.observeByReason(o, released, s.releasedSpans)
-		t.observeByReason(o, forgotten, s.forgottenTraces)
-		return nil
-	}, spans, bytes, remembered, links, released, forgotten)
-	return err
-}
-
-func (t *telemetry) observeByReason(o metric.Observer, counter metric.Int64Observable, counts [reasonCount]int64) {
-	for why, count := range counts {
-		if count > 0 {
-			o.ObserveInt64(counter, count, metric.WithAttributes(t.processor, attribute.String("reason", reasonNames[why])))
+	gauge := func(of func(snapshot) int) metric.Int64Callback {
+		return func(_ context.Context, o metric.Int64Observer) error {
+			o.Observe(int64(of(read())), metric.WithAttributes(t.processor))
+			return nil
 		}
 	}
+	byReason := func(of func(snapshot) [reasonCount]int64) metric.Int64Callback {
+		return func(_ context.Context, o metric.Int64Observer) error {
+			for why, count := range of(read()) {
+				if count > 0 {
+					o.Observe(count, metric.WithAttributes(t.processor, attribute.String("reason", reasonNames[why])))
+				}
+			}
+			return nil
+		}
+	}
+	m := t.metrics
+	return errors.Join(
+		m.RegisterProcessorGenaiguardBufferedSpansCallback(gauge(func(s snapshot) int { return s.buffered.spans })),
+		m.RegisterProcessorGenaiguardBufferedBytesCallback(gauge(func(s snapshot) int { return s.buffered.bytes })),
+		m.RegisterProcessorGenaiguardRememberedSpansCallback(gauge(func(s snapshot) int { return s.rememberedSpans })),
+		m.RegisterProcessorGenaiguardRememberedLinksCallback(gauge(func(s snapshot) int { return s.rememberedLinks })),
+		m.RegisterProcessorGenaiguardReleasedSpansCallback(byReason(func(s snapshot) [reasonCount]int64 { return s.releasedSpans })),
+		m.RegisterProcessorGenaiguardForgottenTracesCallback(byReason(func(s snapshot) [reasonCount]int64 { return s.forgottenTraces })),
+	)
 }
 
-func (t *telemetry) stop() error {
-	if t.registration == nil {
-		return nil
+func (t *telemetry) stop() { t.metrics.Shutdown() }
+
+func (t *telemetry) count(counter metric.Int64Counter, n int) {
+	if n > 0 {
+		counter.Add(context.Background(), int64(n), metric.WithAttributes(t.processor))
 	}
-	return t.registration.Unregister()
+}
+
+func (t *telemetry) started(withStorage bool, heldSpans int) {
+	if withStorage {
+		t.logger.Info("Held spans are kept in storage. They may contain prompts.", zap.Int("restored_spans", heldSpans))
+	} else {
+		t.logger.Info("Running without storage. A crash will lose held spans.")
+	}
+}
+
+func (t *telemetry) duplicatesDropped(spans int) {
+	t.count(t.metrics.ProcessorGenaiguardDuplicateSpans, spans)
+}
+
+func (t *telemetry) entryDamaged(key string, cause error) {
+	t.count(t.metrics.ProcessorGenaiguardDamagedEntries, 1)
+	t.logger.Error("Skipping a damaged entry in storage.", zap.String("key", key), zap.Error(cause))
 }
 
 func (t *telemetry) deliveryFailed(err error, spans int, lost bool) {
-	counter, log, message := t.retriedSpans, t.logger.Warn, "The next consumer refused held spans. They will be sent again."
+	counter, log, message := t.metrics.ProcessorGenaiguardRetriedSpans, t.logger.Warn, "The next consumer refused held spans. They will be sent again."
 	if lost {
-		counter, log, message = t.lostSpans, t.logger.Error, "The next consumer refused held spans. They are lost."
+		counter, log, message = t.metrics.ProcessorGenaiguardLostSpans, t.logger.Error, "The next consumer refused held spans. They are lost."
 	}
-	counter.Add(context.Background(), int64(spans), metric.WithAttributes(t.processor))
+	t.count(counter, spans)
 	log(message, zap.Int("spans", spans), zap.Error(err))
 }

@@ -1,7 +1,9 @@
 package genaiguardprocessor
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -11,31 +13,74 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/genaiguard/genaiguard"
 )
 
-// recording is a file of the repository's test traces.
+// recording is a file of the repository's test traces, and what is expected of it.
 type recording struct {
 	name  string
 	spans ptrace.Traces
-	total [2]int64
+
+	Billed, Total [2]int64
+	CacheRead     int64 `json:"cache_read"`
+	Reasoning     int64
+	Doubt         *bool
+	ToolIDs       map[string]int `json:"tool_ids"`
 }
 
 func loadRecordings(t *testing.T) (all []recording) {
-	for _, dir := range []string{"../../testdata/recorded", "../../testdata/shapes"} {
-		text, err := os.ReadFile(filepath.Join(dir, "expected.json"))
+	for _, folder := range []string{"recorded", "shapes", "conformance"} {
+		text, err := os.ReadFile(filepath.Join("../../testdata", folder, "expected.json"))
 		must(t, err)
-		var expected map[string]struct{ Total [2]int64 }
+		var expected map[string]recording
 		must(t, json.Unmarshal(text, &expected))
 		for _, name := range slices.Sorted(maps.Keys(expected)) {
-			text, err := os.ReadFile(filepath.Join(dir, name))
-			must(t, err)
-			td, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces(text)
-			must(t, err)
-			all = append(all, recording{name, td, expected[name].Total})
+			r := expected[name]
+			r.name = folder + "/" + name
+			r.spans = loadTraces(t, r.name)
+			all = append(all, r)
 		}
 	}
 	return all
+}
+
+func loadTraces(t *testing.T, name string) ptrace.Traces {
+	text, err := os.ReadFile(filepath.Join("../../testdata", name))
+	must(t, err)
+	td, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces(text)
+	must(t, err)
+	return td
+}
+
+// check holds the processor's output to what is expected.
+func (r *recording) check(t *testing.T, how string, out ptrace.Traces) {
+	t.Helper()
+	equal(t, how+": spans", namesIn(out), namesIn(r.spans))
+	equal(t, how+": total", plainSum(out), r.Total)
+	equal(t, how+": sum of the trace totals", [2]int64{
+		sumOf(out, string(genaiguard.TraceInputTokensKey)), sumOf(out, string(genaiguard.TraceOutputTokensKey)),
+	}, r.Total)
+	const usage = "gen_ai.usage."
+	if r.CacheRead != 0 {
+		equal(t, how+": cached tokens", sumOf(out, usage+"cache_read.input_tokens", usage+"cache_read_input_tokens"), r.CacheRead)
+	}
+	if r.Reasoning != 0 {
+		equal(t, how+": reasoning tokens",
+			sumOf(out, usage+"reasoning.output_tokens", usage+"reasoning_tokens", usage+"details.reasoning_tokens"), r.Reasoning)
+	}
+	flags := flagsIn(out)
+	inDoubt := flags["usage_ambiguous"]+flags["usage_missing"] > 0
+	if r.Doubt != nil && inDoubt != *r.Doubt && (inDoubt || plainSum(out) != r.Billed) {
+		t.Errorf("%s: in doubt is %v, want %v: %v", how, inDoubt, *r.Doubt, flags)
+	}
+	if r.ToolIDs != nil {
+		for _, verdict := range []string{"local", "orphaned", "duplicate"} {
+			equal(t, how+": "+verdict+" tool ids", flags["tool_call_id_"+verdict], r.ToolIDs[verdict])
+		}
+	}
 }
 
 func oneSpanEach(td ptrace.Traces) (batches []ptrace.Traces) {
@@ -54,63 +99,131 @@ func oneSpanEach(td ptrace.Traces) (batches []ptrace.Traces) {
 	return batches
 }
 
-// inEveryOrder sends td one span a batch, and checks that each comes out and that they sum to total.
-func inEveryOrder(t *testing.T, td ptrace.Traces, total [2]int64) {
-	shuffled := func(seed uint64) func([]ptrace.Traces) {
-		return func(b []ptrace.Traces) {
-			rand.New(rand.NewPCG(seed, seed)).Shuffle(len(b), func(i, j int) { b[i], b[j] = b[j], b[i] })
-		}
+func onlySpanOf(td ptrace.Traces) ptrace.Span {
+	return td.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0)
+}
+
+func inOrderOfEnds(td ptrace.Traces) []ptrace.Traces {
+	batches := oneSpanEach(td)
+	slices.SortStableFunc(batches, func(a, b ptrace.Traces) int {
+		return cmp.Compare(onlySpanOf(a).EndTimestamp(), onlySpanOf(b).EndTimestamp())
+	})
+	return batches
+}
+
+func shuffled(seed uint64) func(ptrace.Traces) []ptrace.Traces {
+	return func(td ptrace.Traces) []ptrace.Traces {
+		b := oneSpanEach(td)
+		rand.New(rand.NewPCG(seed, seed)).Shuffle(len(b), func(i, j int) { b[i], b[j] = b[j], b[i] })
+		return b
 	}
-	for name, reorder := range map[string]func([]ptrace.Traces){
-		"forward":   func([]ptrace.Traces) {},
-		"reverse":   slices.Reverse[[]ptrace.Traces],
-		"shuffle 1": shuffled(1),
-		"shuffle 2": shuffled(2),
-		"shuffle 3": shuffled(3),
-	} {
-		for ending, wait := range map[string]time.Duration{"quiet": untilQuiet, "shutdown": 0} {
+}
+
+var arrivalOrders = map[string]func(ptrace.Traces) []ptrace.Traces{
+	"one batch": func(td ptrace.Traces) []ptrace.Traces { return []ptrace.Traces{copyOf(td)} },
+	"as ended":  inOrderOfEnds,
+	"reversed": func(td ptrace.Traces) []ptrace.Traces {
+		batches := inOrderOfEnds(td)
+		slices.Reverse(batches)
+		return batches
+	},
+	"shuffle 1": shuffled(1),
+	"shuffle 2": shuffled(2),
+	"shuffle 3": shuffled(3),
+}
+
+func (r *recording) checkInEveryOrder(t *testing.T, td ptrace.Traces) {
+	for how, split := range arrivalOrders {
+		synctest.Test(t, func(t *testing.T) {
+			h := start(t, "")
+			h.sendAll(split(td)...)
+			pass(untilSettled)
+			r.check(t, how, h.output())
+		})
+	}
+}
+
+func TestEveryTestTraceInAnyOrder(t *testing.T) {
+	for _, r := range loadRecordings(t) {
+		t.Run(r.name, func(t *testing.T) { r.checkInEveryOrder(t, r.spans) })
+		t.Run(r.name+"/after SDK guards", func(t *testing.T) { r.checkInEveryOrder(t, throughSDKGuards(t, r.spans)) })
+	}
+}
+
+func TestEveryTestTraceAtThePaceOfAnSDK(t *testing.T) {
+	const exportInterval = 5 * time.Second
+	for _, r := range loadRecordings(t) {
+		synctest.Test(t, func(t *testing.T) {
+			h, batches := start(t, ""), inOrderOfEnds(r.spans)
+			exportOf := func(td ptrace.Traces) time.Time {
+				return onlySpanOf(td).EndTimestamp().AsTime().Truncate(exportInterval)
+			}
+			last := exportOf(batches[0])
+			for _, td := range batches {
+				next := exportOf(td)
+				pass(min(next.Sub(last), 2*time.Minute))
+				h.sendAll(td)
+				last = next
+			}
+			pass(untilSettled)
+			r.check(t, r.name, h.output())
+		})
+	}
+}
+
+func TestEveryTestTraceWithACrashAfterEachSpan(t *testing.T) {
+	for _, r := range loadRecordings(t) {
+		for _, how := range []string{"as ended", "shuffle 1"} {
 			synctest.Test(t, func(t *testing.T) {
-				h, batches := start(t, ""), oneSpanEach(td)
-				reorder(batches)
-				for _, batch := range batches {
-					must(t, h.processor.ConsumeTraces(t.Context(), batch))
+				h, disk := startWithDisk(t, "")
+				for _, td := range arrivalOrders[how](r.spans) {
+					h.sendAll(td)
+					synctest.Wait()
+					h = h.crashAndRestart(disk)
 				}
-				pass(wait)
-				h.shutdown()
-				equal(t, name+", "+ending+": spans", h.delivered(), namesIn(td))
-				equal(t, name+", "+ending+": sum", plainSum(h.output()), total)
+				pass(untilSettled)
+				r.check(t, r.name+", "+how, h.output())
 			})
 		}
 	}
 }
 
-func TestEveryTestTraceReachesItsTotal(t *testing.T) {
+func TestAGatewayWhoseClockIsOff(t *testing.T) {
 	for _, r := range loadRecordings(t) {
-		t.Run(r.name, func(t *testing.T) { inEveryOrder(t, r.spans, r.total) })
-		t.Run(r.name+"/after SDK guards", func(t *testing.T) { inEveryOrder(t, throughSDKGuards(t, r.spans), r.total) })
+		if r.name != "shapes/skew-gateway-same-id.json" && r.name != "shapes/gateway-cross-process.json" {
+			continue
+		}
+		for _, ms := range []int64{-5000, -1000, -300, -50, 50, 300, 1000, 5000} {
+			t.Run(fmt.Sprint(r.name, "/", ms, " ms"), func(t *testing.T) {
+				r.checkInEveryOrder(t, withGatewayClock(t, r.spans, time.Duration(ms)*time.Millisecond))
+			})
+		}
 	}
 }
 
-func TestTwoInstancesWithTracesSplitByID(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		instances := [2]*harness{start(t, ""), start(t, "")}
-		var want, got [2]int64
-		for n, r := range loadRecordings(t) {
-			want[0], want[1] = want[0]+r.total[0], want[1]+r.total[1]
-			for _, batch := range oneSpanEach(r.spans) {
-				span := batch.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0)
-				id := span.TraceID()
-				id[0] = byte(n) // some files share ids
-				span.SetTraceID(id)
-				must(t, instances[(id[0]+id[15])%2].processor.ConsumeTraces(t.Context(), batch))
+// withGatewayClock moves the spans of the process that does not have the root, so that
+// they begin at that offset from it.
+func withGatewayClock(t *testing.T, td ptrace.Traces, offset time.Duration) ptrace.Traces {
+	td = copyOf(td)
+	equal(t, "processes", td.ResourceSpans().Len(), 2)
+	var client, gateway []ptrace.Span
+	for _, resource := range td.ResourceSpans().All() {
+		var spans []ptrace.Span
+		for _, scope := range resource.ScopeSpans().All() {
+			for _, span := range scope.Spans().All() {
+				spans = append(spans, span)
 			}
 		}
-		pass(untilQuiet)
-		for _, h := range instances {
-			sum := plainSum(h.output())
-			equal(t, "the instance has a share", sum[0] > 0, true)
-			got[0], got[1] = got[0]+sum[0], got[1]+sum[1]
+		if slices.ContainsFunc(spans, func(s ptrace.Span) bool { return s.ParentSpanID().IsEmpty() }) {
+			client = spans
+		} else {
+			gateway = spans
 		}
-		equal(t, "sum over both", got, want)
-	})
+	}
+	shift := client[0].StartTimestamp() - gateway[0].StartTimestamp() + pcommon.Timestamp(offset)
+	for _, span := range gateway {
+		span.SetStartTimestamp(span.StartTimestamp() + shift)
+		span.SetEndTimestamp(span.EndTimestamp() + shift)
+	}
+	return td
 }

@@ -1,59 +1,132 @@
 package genaiguardprocessor
 
 import (
-	"sync"
+	"cmp"
+	"encoding/binary"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/genaiguard/genaiguard"
-	"github.com/genaiguard/genaiguard/internal/list"
 )
 
-// traceState is what is known of one GenAI trace.
+// The limits on what is remembered count spans. These turn them into limits on bytes.
+const (
+	bytesPerSpan = 160
+	bytesPerLink = 32
+	// traceBytes is a traceState and its place in a shelf.
+	traceBytes = 320
+)
+
+// traceState is what is known of one trace.
 type traceState struct {
-	link  list.Link[traceState]
-	id    pcommon.TraceID
+	slot slot
+	id   pcommon.TraceID
+	// facts is nil until the trace shows a GenAI span. Until then links has its spans,
+	// as one of them may yet prove to be the hop between a tool and a remote agent.
 	facts *genaiguard.Trace
-	spans int       // added to facts
-	until time.Time // the latest time on any of them
+	links []link
+	// seen is the spans that were delivered, or are held for delivery. It is sorted.
+	seen    []fingerprint
+	waiting []*heldSpan // in the order in which they came
 
-	// waiting has one entry for each edit of the next round.
-	waiting      []heldSpan
-	waitingSince time.Time
-	idleSince    time.Time
-	// restless means that spans came after idleSince, but that they do not extend the wait.
-	restless bool
-	// hadRound means that judge must be called before facts is used again.
-	hadRound bool
+	latest  pcommon.Timestamp // on any of its spans
+	touched time.Time
+	// unsettled counts the spans that were added since the rules last looked.
+	unsettled int32
+	// judgedQuiet says that no span has come since it was judged as a quiet trace.
+	judgedQuiet bool
 
-	// mu guards unjudged, and facts for as long as that is set. The processor's
-	// lock guards the rest.
-	mu       sync.Mutex
-	unjudged *round
+	shelf  *shelf // nil once it is forgotten
+	weight int    // as its shelf last counted it
 }
 
-// round is the verdict on the spans of a trace that stopped waiting together. It
-// is worked out when first needed, which is mostly on delivery, where it holds up
-// no sender.
-type round struct {
-	trace *traceState
-	early bool
-	edits []genaiguard.Edit // valid once trace.judge has returned
+// link is a span's place in its trace.
+type link struct {
+	id, parent   pcommon.SpanID
+	remoteParent bool
 }
 
-func (t *traceState) closeRound(early bool) *round {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.unjudged, t.hadRound = &round{trace: t, early: early}, true
-	return t.unjudged
-}
+const linkBytes = 17
 
-// judge completes the latest round, if nobody has yet.
-func (t *traceState) judge() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if r := t.unjudged; r != nil {
-		r.edits, t.unjudged = t.facts.Settle(r.early), nil
+func (l link) span(in pcommon.TraceID) genaiguard.Span {
+	unknown := time.Unix(0, 0)
+	return genaiguard.Span{
+		TraceID: trace.TraceID(in), SpanID: trace.SpanID(l.id), ParentID: trace.SpanID(l.parent),
+		RemoteParent: l.remoteParent, Start: unknown, End: unknown,
 	}
+}
+
+func (t *traceState) spans() int {
+	if t.facts == nil {
+		return len(t.links)
+	}
+	return t.facts.Len()
+}
+
+// weigh returns what t counts towards its limit: its spans, or more if it is larger
+// than they should be.
+func (t *traceState) weigh() int {
+	bytes := traceBytes + 8*cap(t.seen)
+	if t.facts == nil {
+		return max(t.spans(), (bytes+linkBytes*cap(t.links))/bytesPerLink)
+	}
+	return max(t.spans()+traceBytes/bytesPerSpan, (bytes+t.facts.Size())/bytesPerSpan)
+}
+
+func (t *traceState) removeWaiting(leaves func(*heldSpan) bool) {
+	if t.waiting = slices.DeleteFunc(t.waiting, leaves); len(t.waiting) == 0 {
+		t.waiting = nil
+	}
+}
+
+func (t *traceState) hasSeen(f fingerprint) bool {
+	_, found := slices.BinarySearch(t.seen, f)
+	return found
+}
+
+func (t *traceState) see(spans ...fingerprint) {
+	t.seen = append(t.seen, spans...)
+	slices.Sort(t.seen)
+	t.seen = slices.Compact(t.seen)
+}
+
+func (t *traceState) unsee(f fingerprint) {
+	if i, found := slices.BinarySearch(t.seen, f); found {
+		t.seen = slices.Delete(t.seen, i, i+1)
+	}
+}
+
+func (t *traceState) encode() []byte {
+	var facts []byte
+	if t.facts != nil {
+		facts, _ = t.facts.AppendBinary(make([]byte, 0, t.facts.Size())) // appending cannot fail
+	}
+	seen, links := make([]byte, 0, 8*len(t.seen)), make([]byte, 0, linkBytes*len(t.links))
+	for _, f := range t.seen {
+		seen = binary.LittleEndian.AppendUint64(seen, uint64(f))
+	}
+	for _, l := range t.links {
+		links = append(append(append(links, l.id[:]...), l.parent[:]...), 0)
+		if l.remoteParent {
+			links[len(links)-1] = 1
+		}
+	}
+	return encodeEntry(traceEntry, t.id[:], wordField(uint64(t.latest)), timeField(t.touched), seen, links, facts)
+}
+
+func decodeTrace(r *entryReader, auditor *genaiguard.Auditor) (t *traceState, err error) {
+	t = &traceState{id: pcommon.TraceID(r.sized(16)), latest: pcommon.Timestamp(r.word()), touched: r.time()}
+	for f := range r.list(8) {
+		t.seen = append(t.seen, fingerprint(binary.LittleEndian.Uint64(f)))
+	}
+	for l := range r.list(linkBytes) {
+		t.links = append(t.links, link{pcommon.SpanID(l), pcommon.SpanID(l[8:]), l[16] != 0})
+	}
+	if facts := r.bytes(); len(facts) > 0 {
+		t.facts, err = auditor.Restore(facts)
+	}
+	return t, cmp.Or(r.err, err)
 }

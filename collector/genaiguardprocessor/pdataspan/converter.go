@@ -16,8 +16,11 @@ import (
 	"github.com/genaiguard/genaiguard"
 )
 
-// parentIsRemote is OTLP's SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK.
-const parentIsRemote = 0x200
+// HasRemoteParent reports whether s says that its parent is in another process.
+func HasRemoteParent(s ptrace.Span) bool {
+	const contextIsRemote = 0x200 // OTLP's SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+	return s.Flags()&contextIsRemote != 0
+}
 
 // Converter reuses its buffers from span to span. The zero value is ready. It
 // is not safe for concurrent use.
@@ -77,7 +80,7 @@ func (c *Converter) Span(s ptrace.Span, scope string) genaiguard.Span {
 		TraceID:      trace.TraceID(s.TraceID()),
 		SpanID:       trace.SpanID(s.SpanID()),
 		ParentID:     trace.SpanID(s.ParentSpanID()),
-		RemoteParent: s.Flags()&parentIsRemote != 0,
+		RemoteParent: HasRemoteParent(s),
 		Name:         s.Name(),
 		Scope:        scope,
 		ScopeVersion: c.scopeVersion,
