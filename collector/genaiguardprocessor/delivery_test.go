@@ -15,7 +15,8 @@ import (
 
 var (
 	errBusy = errors.New("busy")
-	mixed   = []testSpan{plain(1, 3, 2), chat(1, 2, 1, 100), agent(1, 100)}
+	// Of these the last is held, as its calls may follow.
+	mixed   = []testSpan{plain(1, 3, 2), chat(1, 2, 0, 100), agent(9, 100)}
 	eachOne = map[string]int{"GET": 1, "chat": 1, "invoke_agent": 1}
 )
 
@@ -50,7 +51,7 @@ func TestARefusedBatchIsDeliveredOnceWhenItComesAgain(t *testing.T) {
 				must(t, h.processor.ConsumeTraces(t.Context(), td))
 				pass(time.Minute)
 				equal(t, "spans", h.delivered(), eachOne)
-				equal(t, "sum", plainSum(h.output()), [2]int64{100, 10})
+				equal(t, "sum", plainSum(h.output()), [2]int64{200, 20})
 			})
 		})
 	}
@@ -64,12 +65,12 @@ func TestAPartialErrorIncludesTheSpansThatWereNotHeldAfterAll(t *testing.T) {
 	if !ok {
 		t.Fatalf("got %v", err)
 	}
-	equal(t, "to be sent again", namesIn(partial.Data()), eachOne)
+	equal(t, "to be sent again", namesIn(partial.Data()), map[string]int{"GET": 1, "invoke_agent": 1})
 }
 
 func TestHeldSpansOutlastAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h := start(t, "max_buffered_spans: 4")
+		h := start(t, "max_buffered_spans: 3")
 		h.mutates = true
 		h.send(mixed...)
 		h.answerWith(func(_ context.Context, td ptrace.Traces) error {
@@ -77,7 +78,7 @@ func TestHeldSpansOutlastAnOutage(t *testing.T) {
 			return errBusy
 		})
 		pass(time.Hour)
-		h.send(chat(2, 2, 1, 100), agent(2, 100))
+		h.send(agent(2, 100), agent(4, 100))
 		err := h.processor.ConsumeTraces(t.Context(), batchOf(agent(3, 100)))
 		if !errors.Is(err, errBusy) || consumererror.IsPermanent(err) {
 			t.Errorf("when full, got %v, want an error that invites a retry", err)
@@ -88,8 +89,8 @@ func TestHeldSpansOutlastAnOutage(t *testing.T) {
 
 		h.answerWith(nil)
 		pass(time.Minute)
-		equal(t, "spans", h.delivered(), map[string]int{"GET": 1, "chat": 2, "invoke_agent": 2})
-		equal(t, "sum", plainSum(h.output()), [2]int64{200, 20})
+		equal(t, "spans", h.delivered(), map[string]int{"GET": 1, "chat": 1, "invoke_agent": 3})
+		equal(t, "sum", plainSum(h.output()), [2]int64{400, 40})
 		h.send(agent(3, 100))
 	})
 }
@@ -97,15 +98,15 @@ func TestHeldSpansOutlastAnOutage(t *testing.T) {
 func TestOnlyWhatFailedIsSentAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := start(t, "")
-		h.send(mixed[1:]...)
+		h.send(agent(1, 100), agent(2, 200))
 		h.answerWith(func(context.Context, ptrace.Traces) error {
 			h.answerWith(nil)
-			failed := batchOf(mixed[1])
+			failed := batchOf(agent(2, 200))
 			failed.MarkReadOnly()
 			return consumererror.NewTraces(errBusy, failed)
 		})
 		pass(time.Minute)
-		equal(t, "second attempt", h.delivered(), map[string]int{"chat": 1})
+		equal(t, "second attempt", plainSum(h.output()), [2]int64{200, 20})
 		equal(t, "read-only", h.batches[0].IsReadOnly(), false)
 	})
 }
@@ -114,12 +115,12 @@ func TestABatchThatKeepsFailingHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := start(t, "")
 		h.answerWith(func(_ context.Context, td ptrace.Traces) error {
-			if namesIn(td)["chat"] > 0 {
+			if plainSum(td)[0] == 200 {
 				return errBusy
 			}
 			return nil
 		})
-		h.send(chat(1, 2, 1, 100))
+		h.send(agent(1, 200))
 		h.send(agent(2, 100))
 		pass(time.Minute)
 		equal(t, "spans", h.delivered(), map[string]int{"invoke_agent": 1})
@@ -133,7 +134,7 @@ func TestAPermanentErrorIsReportedAndNotRetried(t *testing.T) {
 		h.send(mixed...)
 		h.failWith(consumererror.NewPermanent(errBusy))
 		pass(time.Minute)
-		equal(t, "lost", h.metric("lost_spans", ""), 2)
+		equal(t, "lost", h.metric("lost_spans", ""), 1)
 		equal(t, "errors logged", h.logs.FilterLevelExact(zap.ErrorLevel).Len(), 1)
 		equal(t, "buffered", h.metric("buffered_spans", ""), 0)
 	})
@@ -175,7 +176,7 @@ func TestShutdownReportsWhatItCouldNotDeliver(t *testing.T) {
 				h.send(agent(2, 100))
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 				defer cancel()
-				if err := h.processor.Shutdown(ctx); !errors.Is(err, errBusy) || !strings.HasPrefix(err.Error(), "3 held spans") {
+				if err := h.processor.Shutdown(ctx); !errors.Is(err, errBusy) || !strings.HasPrefix(err.Error(), "2 held spans") {
 					t.Errorf("got %v", err)
 				}
 			})

@@ -38,6 +38,6 @@ func createDefaultConfig() component.Config {
 		MaxBufferedBytes:   32 << 20,
 		RememberDuration:   time.Hour,
 		MaxRememberedSpans: 150_000,
-		MaxRememberedLinks: 400_000,
+		MaxRememberedLinks: 300_000,
 	}
 }

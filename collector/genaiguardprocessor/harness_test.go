@@ -53,6 +53,11 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
+// inBubble is a subtest with a clock of its own.
+func inBubble(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
+}
+
 // These are longer than the default wait_duration and max_wait_duration.
 const (
 	untilQuiet   = 12 * time.Second

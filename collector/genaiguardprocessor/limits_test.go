@@ -1,6 +1,8 @@
 package genaiguardprocessor
 
 import (
+	"flag"
+	"fmt"
 	"runtime"
 	"strings"
 	"testing"
@@ -8,9 +10,12 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/genaiguard/genaiguard"
 )
+
+var fullSize = flag.Bool("full-size", false, "fill the default limits")
 
 var ambiguous = []string{genaiguard.UsageAmbiguous.String()}
 
@@ -24,17 +29,17 @@ func TestAFullBufferReleasesTheOldestTraceFlagged(t *testing.T) {
 				pass(time.Second)
 			}
 			send(agent(1, 300))
-			send(chat(1, 2, 1, 100))
-			send(chat(2, 2, 1, 100))
+			send(agent(2, 100))
+			send(agent(3, 100))
 			equal(t, yaml+": within the limit", h.output().SpanCount(), 0)
-			send(chat(3, 2, 1, 100))
-			equal(t, yaml+": past it", h.delivered(), map[string]int{"invoke_agent": 1, "chat": 1})
+			send(agent(4, 100))
+			equal(t, yaml+": past it", h.delivered(), map[string]int{"invoke_agent": 1})
 			equal(t, yaml+": flags", h.violations("invoke_agent"), ambiguous)
-			equal(t, yaml+": released", h.metric("released_spans", "buffer_full"), 2)
+			equal(t, yaml+": released", h.metric("released_spans", "buffer_full"), 1)
 
-			send(chat(1, 3, 1, 200))
+			send(chat(1, 3, 1, 300))
 			h.shutdown()
-			equal(t, yaml+": sum", plainSum(h.output()), [2]int64{500, 50})
+			equal(t, yaml+": sum", plainSum(h.output()), [2]int64{600, 60})
 		})
 	}
 }
@@ -52,9 +57,13 @@ func TestAForgottenTraceIsFlaggedAndNoOtherIs(t *testing.T) {
 		forget func(*harness)
 	}{
 		"expired": {"", func(*harness) { pass(61 * time.Minute) }},
-		"memory_full": {"max_remembered_spans: 7", func(h *harness) {
+		"memory_full": {"max_remembered_spans: 20", func(h *harness) {
 			pass(untilQuiet)
-			h.send(chat(7, 2, 1, 10), chat(7, 3, 1, 10), chat(7, 4, 1, 10), chat(7, 5, 1, 10))
+			spans := []testSpan{chat(7, 2, 0, 10)}
+			for i := range uint64(16) {
+				spans = append(spans, plain(7, 3+i, 2))
+			}
+			h.send(spans...)
 			pass(untilQuiet)
 		}},
 		"trace_too_large": {"", func(h *harness) {
@@ -77,7 +86,7 @@ func TestAForgottenTraceIsFlaggedAndNoOtherIs(t *testing.T) {
 					c.forget(h)
 					equal(t, "forgotten", h.metric("forgotten_traces", reason), 1)
 
-					nextTurn, unrelated := chat(1, 3, 0, 100), chat(2, 2, 1, 100)
+					nextTurn, unrelated := chat(1, 3, 8, 70), chat(2, 2, 1, 100)
 					nextTurn.name, nextTurn.began, unrelated.name = "completion", time.Minute, "completion"
 					h.send(order[1], nextTurn, unrelated)
 					pass(untilQuiet)
@@ -91,14 +100,14 @@ func TestAForgottenTraceIsFlaggedAndNoOtherIs(t *testing.T) {
 
 func TestPlainTrafficDisplacesNoGenAITrace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h := start(t, "{max_remembered_spans: 10, max_remembered_links: 10}")
+		h := start(t, "{max_remembered_spans: 10, max_remembered_links: 100}")
 		h.send(plain(1, 9, 1))
 		h.send(chat(1, 3, 2, 100), plain(1, 2, 1))
 		pass(untilQuiet)
 		for id := range uint64(1000) {
 			h.send(plain(id+2, 1, 0))
 		}
-		equal(t, "links", h.metric("remembered_links", ""), 6)
+		equal(t, "links", h.metric("remembered_links", ""), 100)
 		h.send(agent(1, 100))
 		pass(untilQuiet)
 		equal(t, "sum", plainSum(h.output()), [2]int64{100, 10})
@@ -140,27 +149,30 @@ func TestARunThatSpansARestartIsFlagged(t *testing.T) {
 	})
 }
 
+func liveHeap() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
 func TestHeldSpansPinNothingElse(t *testing.T) {
-	heap := func() uint64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return stats.HeapAlloc
-	}
 	synctest.Test(t, func(t *testing.T) {
 		h := start(t, "")
-		before := heap()
+		before := liveHeap()
 		for id := range uint64(20) {
-			passed, released := plain(id+100, 1, 0), chat(id+200, 2, 1, 100)
+			passed, released := plain(id+100, 1, 0), agent(id+200, 100)
 			passed.content, released.content = strings.Repeat("x", 1<<20), strings.Repeat("y", 1<<20)
-			h.send(passed, released, chat(1, id+2, 1, 100))
+			small := agent(1, 100)
+			small.id = id + 2
+			h.send(passed, released, small)
 		}
 		pass(6 * time.Second)
-		h.send(plain(1, 99, 1))
+		h.send(plain(1, 99, 2))
 		pass(6 * time.Second)
 		equal(t, "still held", h.metric("buffered_spans", ""), 20)
 		h.batches = nil
-		if after := heap(); after > before+4<<20 {
+		if after := liveHeap(); after > before+4<<20 {
 			t.Errorf("20 small held spans keep %d MB alive", (after-before)>>20)
 		}
 	})
@@ -171,7 +183,7 @@ func TestALostLinkMakesTheRootPartial(t *testing.T) {
 		h := start(t, "max_remembered_links: 2")
 		h.send(plain(1, 2, 1), plain(2, 1, 0), plain(3, 1, 0))
 		h.send(chat(1, 3, 2, 100), agent(1, 100))
-		pass(untilQuiet)
+		pass(untilSettled)
 		var marks []string
 		for span := range spansOf(h.output()) {
 			if mark, ok := span.Attributes().Get("genaiguard.trace.accounting"); ok {
@@ -180,4 +192,35 @@ func TestALostLinkMakesTheRootPartial(t *testing.T) {
 		}
 		equal(t, "accounting", marks, []string{"partial"})
 	})
+}
+
+func TestWhatIsRememberedStaysUnder64MB(t *testing.T) {
+	if !*fullSize {
+		t.Skip("it takes minutes under the race detector; run it with -full-size")
+	}
+	for name, traceSpans := range map[string]uint64{"1 span": 1, "3 spans": 3, "10 spans": 10, "300 spans": 300} {
+		inBubble(t, name, func(t *testing.T) {
+			const spans, batchSpans = 400_000, 600
+			h, before := start(t, ""), liveHeap()
+			for first := uint64(0); first < spans; first += batchSpans {
+				td := ptrace.NewTraces()
+				list := td.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans()
+				for i := first; i < first+batchSpans; i++ {
+					trace, id := 2*(i/traceSpans)+1, i%traceSpans+1
+					call := chat(trace, id, 0, int64(100+i%5000))
+					call.began = time.Duration(i) * time.Second
+					call.writeTo(list.AppendEmpty())
+					list.At(list.Len()-1).Attributes().PutStr("gen_ai.response.id", fmt.Sprintf("chatcmpl-%024d", i))
+					plain(trace+1, id, id-1).writeTo(list.AppendEmpty())
+				}
+				h.sendAll(td)
+				h.batches, h.clients = nil, nil
+			}
+			equal(t, "it has had to forget", h.metric("forgotten_traces", "memory_full") > 0, true)
+			megabytes := float64(liveHeap()-before) / 1e6
+			if t.Logf("%.1f MB", megabytes); megabytes > 64 {
+				t.Error("that is too much")
+			}
+		})
+	}
 }

@@ -32,7 +32,7 @@ type memory struct {
 
 func newMemory(config *Config, store *store) *memory {
 	// A forgotten trace takes a little less than a remembered span.
-	const minForgottenTraces = 65_536
+	const minForgottenTraces = 50_000
 	return &memory{
 		store: store, plain: newShelf(), waiting: newShelf(), settled: newShelf(),
 		forgotten: newForgottenTraces(max(config.MaxRememberedSpans/3, minForgottenTraces), time.Now()),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -11,67 +12,160 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/client"
-	"go.opentelemetry.io/collector/component/componenttest"
-	"go.opentelemetry.io/collector/consumer/consumertest"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-	"go.opentelemetry.io/collector/processor/processortest"
 )
 
-// A synctest bubble fails if a goroutine outlives it, so each test checks for leaks too.
-func TestLifecycle(t *testing.T) {
-	for _, started := range []bool{false, true} {
-		synctest.Test(t, func(t *testing.T) {
-			factory, sink := NewFactory(), new(consumertest.TracesSink)
-			equal(t, "type", factory.Type().String(), "genaiguard")
-			p, err := factory.CreateTraces(t.Context(), processortest.NewNopSettings(factory.Type()), factory.CreateDefaultConfig(), sink)
-			must(t, err)
-			equal(t, "MutatesData", p.Capabilities().MutatesData, true)
-			if started {
-				must(t, p.Start(t.Context(), componenttest.NewNopHost()))
-			}
-			must(t, p.ConsumeTraces(t.Context(), ptrace.NewTraces()))
-			must(t, p.ConsumeTraces(t.Context(), batchOf(chat(1, 2, 1, 100), agent(1, 100))))
-
-			cancelled, cancel := context.WithCancel(t.Context())
-			cancel()
-			must(t, p.Shutdown(cancelled))
-			must(t, p.Shutdown(t.Context()))
-			if err := p.ConsumeTraces(t.Context(), batchOf(agent(2, 100))); !errors.Is(err, errShutDown) {
-				t.Errorf("after Shutdown, got %v", err)
-			}
-			equal(t, "spans", sink.SpanCount(), 2)
-		})
-	}
-}
-
-func TestOnlySpansThatNeedAVerdictWait(t *testing.T) {
+func TestShutdownWithoutStorageDeliversWhatIsHeld(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := start(t, "")
-		h.send(plain(1, 3, 2), chat(1, 2, 1, 100), agent(1, 100), plain(2, 1, 0), agent(0, 100))
-		equal(t, "at once", h.delivered(), map[string]int{"GET": 2, "invoke_agent": 1}) // the one without a trace id
+		h.sendAll(ptrace.NewTraces(), batchOf(agent(1, 100)))
+		cancelled, cancel := context.WithCancel(t.Context())
+		cancel()
+		must(t, h.processor.Shutdown(cancelled))
+		if err := h.processor.ConsumeTraces(t.Context(), batchOf(agent(2, 100))); !errors.Is(err, errShutDown) {
+			t.Errorf("after Shutdown, got %v", err)
+		}
+		equal(t, "spans", h.delivered(), map[string]int{"invoke_agent": 1})
+	})
+}
+
+func TestOnlyUnsettledSpansWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, "")
+		h.send(plain(1, 3, 2), chat(1, 2, 1, 100), agent(1, 100), agent(0, 100), agent(2, 100))
+		equal(t, "at once", h.delivered(), map[string]int{"GET": 1, "chat": 1, "invoke_agent": 2})
+		equal(t, "batches", len(h.batches), 1)
 		pass(9 * time.Second)
-		h.send(plain(1, 4, 1))
+		h.send(plain(2, 4, 1))
 		pass(9 * time.Second)
-		equal(t, "before the trace is quiet", h.delivered(), map[string]int{"GET": 3, "invoke_agent": 1})
+		equal(t, "before the trace is quiet", h.metric("buffered_spans", ""), 1)
 		pass(2 * time.Second)
-		equal(t, "once it is", h.delivered(), map[string]int{"GET": 3, "chat": 1, "invoke_agent": 2})
-		equal(t, "released", h.metric("released_spans", "quiet"), 2)
+		equal(t, "once it is", h.delivered(), map[string]int{"GET": 2, "chat": 1, "invoke_agent": 3})
+		equal(t, "released", h.metric("released_spans", "quiet"), 1)
 		equal(t, "buffered spans", h.metric("buffered_spans", ""), 0)
 		equal(t, "buffered bytes", h.metric("buffered_bytes", ""), 0)
 	})
 }
 
+func TestAHeldSpanLeavesAsSoonAsItIsExplained(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, "")
+		h.send(agent(1, 100))
+		h.send(chat(1, 2, 1, 100))
+		synctest.Wait()
+		equal(t, "spans", h.delivered(), map[string]int{"chat": 1, "invoke_agent": 1})
+		equal(t, "sum", plainSum(h.output()), [2]int64{100, 10})
+		equal(t, "released", h.metric("released_spans", "ready"), 1)
+	})
+}
+
+func TestAJoinedToolIDLeavesInsideItsRequest(t *testing.T) {
+	h := start(t, "")
+	tool := plain(1, 3, 1)
+	tool.began = 2 * time.Second
+	td := batchOf(chat(1, 2, 1, 100), tool)
+	spans := slices.Collect(spansOf(td))
+	spans[0].Attributes().PutStr("gen_ai.output.messages", `[{"role":"assistant","parts":[{"type":"tool_call","id":"call_1","name":"search"}]}]`)
+	must(t, spans[1].Attributes().FromRaw(map[string]any{"gen_ai.operation.name": "execute_tool", "gen_ai.tool.call.id": "call_1"}))
+	h.sendAll(td)
+	equal(t, "spans", h.output().SpanCount(), 2)
+	equal(t, "verdicts", h.metricBy("genaiguard.tool_call_ids", "verdict"), map[string]int64{"joined": 1})
+}
+
 func TestATraceThatIsNeverQuietIsSettled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := start(t, "")
-		h.send(chat(1, 2, 1, 100), agent(1, 100))
+		h.send(agent(1, 100))
 		for i := range uint64(61) {
 			h.send(plain(1, 10+i, 1))
 			pass(time.Second)
 		}
 		equal(t, "sum after max_wait_duration", plainSum(h.output()), [2]int64{100, 10})
-		equal(t, "released", h.metric("released_spans", "never_quiet"), 2)
-		equal(t, "flags on the model call", h.violations("chat"), nil)
+		equal(t, "released", h.metric("released_spans", "never_quiet"), 1)
+		equal(t, "flags", h.violations("invoke_agent"), nil)
+	})
+}
+
+func TestAnAgentWaitsForAMissingParentAndThenIsInDoubt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, "")
+		inner := agent(1, 100)
+		inner.parent = 9
+		h.send(chat(1, 3, 2, 100), inner)
+		pass(50 * time.Second)
+		equal(t, "while the parent may come", h.delivered(), map[string]int{"chat": 1})
+		pass(untilQuiet)
+		equal(t, "flags", h.violations("invoke_agent"), ambiguous)
+	})
+}
+
+func TestALargeTraceThatComesInSmallRequests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const calls = promptSpans + 500
+		h := start(t, "")
+		var first []testSpan
+		for i := range uint64(calls) {
+			call := chat(1, i+2, 1, 100)
+			if call.began = time.Duration(i) * time.Second; i < promptSpans {
+				first = append(first, call)
+				continue
+			}
+			h.send(append(first, call)...)
+			first = nil
+		}
+		synctest.Wait()
+		if held := h.metric("buffered_spans", ""); held == 0 || held > calls/promptShare {
+			t.Errorf("%d calls are held: want some, and no more than a share of the trace", held)
+		}
+		root := agent(1, 100*calls)
+		root.began = calls * time.Second
+		h.send(root)
+		pass(untilQuiet)
+		equal(t, "spans", h.delivered(), map[string]int{"chat": calls, "invoke_agent": 1})
+		equal(t, "sum", plainSum(h.output()), [2]int64{100 * calls, 10 * calls})
+	})
+}
+
+func TestSpansWithoutAnIDGetTheirOwnEdits(t *testing.T) {
+	h := start(t, "")
+	second := chat(1, 0, 1, 200)
+	second.began = time.Second
+	h.send(chat(1, 0, 1, 100), second, agent(1, 300))
+	h.shutdown()
+	equal(t, "sum", plainSum(h.output()), [2]int64{300, 30})
+}
+
+func TestADialectIsRead(t *testing.T) {
+	h := start(t, "dialects: [{name: acme, input: [acme.in], output: [acme.out], role_key: acme.kind, roles: {llm: model}}]")
+	td := batchOf(plain(1, 2, 1), agent(1, 100))
+	must(t, onlySpanOf(td).Attributes().FromRaw(map[string]any{"acme.kind": "llm", "acme.in": 100, "acme.out": 10}))
+	h.sendAll(td)
+	equal(t, "sum", plainSum(h.output()), [2]int64{100, 10})
+	equal(t, "flags on the agent", h.violations("invoke_agent"), []string{"usage_double_counted"})
+}
+
+func TestUsageCountersAreTheBillOfEachTenant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, disk := startWithDisk(t, "metric_attributes: [tenant]")
+		ofTenant := func(spans ...testSpan) ptrace.Traces {
+			td := batchOf(spans...)
+			td.ResourceSpans().At(0).Resource().Attributes().PutStr("tenant", "by resource")
+			return td
+		}
+		own := ofTenant(chat(2, 2, 1, 300), agent(2, 300))
+		onlySpanOf(own).Attributes().PutStr("tenant", "by span")
+		h.failWith(errBusy)
+		if h.processor.ConsumeTraces(t.Context(), copyOf(own)) == nil {
+			t.Fatal("want the consumer's error")
+		}
+		h.answerWith(nil)
+		h.sendAll(copyOf(own), copyOf(own), ofTenant(chat(1, 2, 1, 100), agent(1, 100)))
+		equal(t, "input", h.metricBy("genaiguard.usage.input_tokens", "tenant"), map[string]int64{"by resource": 100, "by span": 300})
+		equal(t, "traces", h.metricBy("genaiguard.traces", "accounting"), map[string]int64{"exact": 2})
+
+		h = h.restart(disk)
+		h.sendAll(own)
+		equal(t, "after a restart", h.metricBy("genaiguard.usage.input_tokens", "tenant"), map[string]int64{})
 	})
 }
 
@@ -123,7 +217,7 @@ func TestSettingsReachTheRules(t *testing.T) {
 
 func TestSpansKeepTheirResourceScopeAndRequestMetadata(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h := start(t, "")
+		h, disk := startWithDisk(t, "")
 		h.answerWith(func(ctx context.Context, _ ptrace.Traces) error { return ctx.Err() })
 		var id uint64
 		for _, tenant := range []string{"a", "b"} {
@@ -137,7 +231,7 @@ func TestSpansKeepTheirResourceScopeAndRequestMetadata(t *testing.T) {
 					scope.Scope().SetName(library)
 					scope.Scope().Attributes().PutStr("library", library)
 					scope.SetSchemaUrl(library)
-					for _, s := range []testSpan{chat(1, id+2, 1, 100), plain(1, id+3, 1), chat(2, id+4, 1, 100)} {
+					for _, s := range []testSpan{agent(id+1, 100), plain(id+2, 1, 0), agent(id+3, 100)} {
 						s.content = fmt.Sprint([]string{tenant, service, service, library, library, library})
 						s.writeTo(scope.Spans().AppendEmpty())
 					}
@@ -150,10 +244,12 @@ func TestSpansKeepTheirResourceScopeAndRequestMetadata(t *testing.T) {
 			cancel()
 		}
 		pass(5 * time.Second)
-		h.send(plain(2, 99, 1)) // so the two traces leave apart
+		h.send(plain(1, 99, 1)) // so that this trace leaves after the restart
+		pass(6 * time.Second)
+		h = h.crashAndRestart(disk)
 		pass(untilQuiet)
 
-		equal(t, "spans", h.delivered(), map[string]int{"chat": 16, "GET": 9})
+		equal(t, "spans", h.delivered(), map[string]int{"invoke_agent": 16, "GET": 9})
 		for i, td := range h.batches {
 			for _, resource := range td.ResourceSpans().All() {
 				service, _ := resource.Resource().Attributes().Get("service.name")
@@ -175,7 +271,7 @@ func TestSpansKeepTheirResourceScopeAndRequestMetadata(t *testing.T) {
 func TestConcurrentSendersAndAFlakyConsumer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const senders, traces = 8, 100
-		h := start(t, "{wait_duration: 10ms, max_buffered_spans: 20}")
+		h, _ := startWithDisk(t, "{wait_duration: 10ms, max_buffered_spans: 20}")
 		var calls atomic.Int64
 		h.answerWith(func(context.Context, ptrace.Traces) error {
 			n := calls.Add(1)
@@ -190,14 +286,16 @@ func TestConcurrentSendersAndAFlakyConsumer(t *testing.T) {
 			wg.Go(func() {
 				for i := range uint64(traces) {
 					id := 1 + sender*traces + i
-					td := batchOf(plain(id, 3, 2), chat(id, 2, 1, 100), agent(id, 100))
-					for h.processor.ConsumeTraces(t.Context(), td) != nil {
-						time.Sleep(20 * time.Millisecond)
+					for _, td := range []ptrace.Traces{batchOf(plain(id, 3, 2), agent(id, 100)), batchOf(chat(id, 2, 1, 100))} {
+						for h.processor.ConsumeTraces(t.Context(), td) != nil {
+							time.Sleep(20 * time.Millisecond)
+						}
 					}
 				}
 			})
 		}
 		wg.Wait()
+		pass(2 * untilSettled)
 		h.shutdown()
 		const n = senders * traces
 		equal(t, "spans", h.delivered(), map[string]int{"GET": n, "chat": n, "invoke_agent": n})

@@ -56,29 +56,29 @@ func loadTraces(t *testing.T, name string) ptrace.Traces {
 }
 
 // check holds the processor's output to what is expected.
-func (r *recording) check(t *testing.T, how string, out ptrace.Traces) {
+func (r *recording) check(t *testing.T, out ptrace.Traces) {
 	t.Helper()
-	equal(t, how+": spans", namesIn(out), namesIn(r.spans))
-	equal(t, how+": total", plainSum(out), r.Total)
-	equal(t, how+": sum of the trace totals", [2]int64{
+	equal(t, "spans", namesIn(out), namesIn(r.spans))
+	equal(t, "total", plainSum(out), r.Total)
+	equal(t, "sum of the trace totals", [2]int64{
 		sumOf(out, string(genaiguard.TraceInputTokensKey)), sumOf(out, string(genaiguard.TraceOutputTokensKey)),
 	}, r.Total)
 	const usage = "gen_ai.usage."
 	if r.CacheRead != 0 {
-		equal(t, how+": cached tokens", sumOf(out, usage+"cache_read.input_tokens", usage+"cache_read_input_tokens"), r.CacheRead)
+		equal(t, "cached tokens", sumOf(out, usage+"cache_read.input_tokens", usage+"cache_read_input_tokens"), r.CacheRead)
 	}
 	if r.Reasoning != 0 {
-		equal(t, how+": reasoning tokens",
+		equal(t, "reasoning tokens",
 			sumOf(out, usage+"reasoning.output_tokens", usage+"reasoning_tokens", usage+"details.reasoning_tokens"), r.Reasoning)
 	}
 	flags := flagsIn(out)
 	inDoubt := flags["usage_ambiguous"]+flags["usage_missing"] > 0
 	if r.Doubt != nil && inDoubt != *r.Doubt && (inDoubt || plainSum(out) != r.Billed) {
-		t.Errorf("%s: in doubt is %v, want %v: %v", how, inDoubt, *r.Doubt, flags)
+		t.Errorf("in doubt is %v, want %v: %v", inDoubt, *r.Doubt, flags)
 	}
 	if r.ToolIDs != nil {
 		for _, verdict := range []string{"local", "orphaned", "duplicate"} {
-			equal(t, how+": "+verdict+" tool ids", flags["tool_call_id_"+verdict], r.ToolIDs[verdict])
+			equal(t, verdict+" tool ids", flags["tool_call_id_"+verdict], r.ToolIDs[verdict])
 		}
 	}
 }
@@ -134,11 +134,11 @@ var arrivalOrders = map[string]func(ptrace.Traces) []ptrace.Traces{
 
 func (r *recording) checkInEveryOrder(t *testing.T, td ptrace.Traces) {
 	for how, split := range arrivalOrders {
-		synctest.Test(t, func(t *testing.T) {
+		inBubble(t, how, func(t *testing.T) {
 			h := start(t, "")
 			h.sendAll(split(td)...)
 			pass(untilSettled)
-			r.check(t, how, h.output())
+			r.check(t, h.output())
 		})
 	}
 }
@@ -153,7 +153,7 @@ func TestEveryTestTraceInAnyOrder(t *testing.T) {
 func TestEveryTestTraceAtThePaceOfAnSDK(t *testing.T) {
 	const exportInterval = 5 * time.Second
 	for _, r := range loadRecordings(t) {
-		synctest.Test(t, func(t *testing.T) {
+		inBubble(t, r.name, func(t *testing.T) {
 			h, batches := start(t, ""), inOrderOfEnds(r.spans)
 			exportOf := func(td ptrace.Traces) time.Time {
 				return onlySpanOf(td).EndTimestamp().AsTime().Truncate(exportInterval)
@@ -166,7 +166,7 @@ func TestEveryTestTraceAtThePaceOfAnSDK(t *testing.T) {
 				last = next
 			}
 			pass(untilSettled)
-			r.check(t, r.name, h.output())
+			r.check(t, h.output())
 		})
 	}
 }
@@ -174,7 +174,7 @@ func TestEveryTestTraceAtThePaceOfAnSDK(t *testing.T) {
 func TestEveryTestTraceWithACrashAfterEachSpan(t *testing.T) {
 	for _, r := range loadRecordings(t) {
 		for _, how := range []string{"as ended", "shuffle 1"} {
-			synctest.Test(t, func(t *testing.T) {
+			inBubble(t, r.name+"/"+how, func(t *testing.T) {
 				h, disk := startWithDisk(t, "")
 				for _, td := range arrivalOrders[how](r.spans) {
 					h.sendAll(td)
@@ -182,7 +182,7 @@ func TestEveryTestTraceWithACrashAfterEachSpan(t *testing.T) {
 					h = h.crashAndRestart(disk)
 				}
 				pass(untilSettled)
-				r.check(t, r.name+", "+how, h.output())
+				r.check(t, h.output())
 			})
 		}
 	}

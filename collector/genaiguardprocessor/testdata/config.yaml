@@ -13,3 +13,10 @@ genaiguard/all:
   remember_duration: 3h
   max_remembered_spans: 30
   max_remembered_links: 40
+  storage: file_storage/guard
+  metric_attributes: [tenant]
+  dialects:
+    - name: acme
+      scope: acme.
+      input: [acme.in]
+      input_leaves_out_cache: true
