@@ -1,5 +1,4 @@
-# Merged over ../config.yaml: free ports, a short wait, and a second pipeline
-# without the processor, to compare with.
+# Merged over ../config.yaml: free ports, and only warnings in the log.
 receivers:
   otlp:
     protocols:
@@ -7,20 +6,16 @@ receivers:
         endpoint: 127.0.0.1:0
       http:
         endpoint: 127.0.0.1:${env:OTLP_PORT}
-
-processors:
-  genaiguard:
-    wait_duration: 500ms
+  otlp/demo_backend:
+    protocols:
+      http:
+        endpoint: 127.0.0.1:0
 
 exporters:
-  file/unguarded:
-    path: unguarded.jsonl
+  otlp_http:
+    compression: none
 
 service:
-  pipelines:
-    traces/unguarded:
-      receivers: [otlp]
-      exporters: [file/unguarded]
   telemetry:
     logs:
       level: warn

@@ -14,10 +14,19 @@ import (
 	"time"
 )
 
+const protobuf = "application/x-protobuf"
+
 func command(ctx context.Context, dir, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir, cmd.Stderr = dir, os.Stderr
 	return cmd
+}
+
+func goCommand(ctx context.Context, dir string, args ...string) error {
+	if err := command(ctx, dir, "go", args...).Run(); err != nil {
+		return fmt.Errorf("go %v in %s: %w", args, dir, err)
+	}
+	return nil
 }
 
 func loopback(port string) string { return "127.0.0.1:" + port }
@@ -45,22 +54,22 @@ func awaitListener(ctx context.Context, port string) error {
 	})
 }
 
-func awaitMetric(ctx context.Context, port, name string) error {
-	return poll(ctx, func() error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+loopback(port)+"/metrics", http.NoBody)
-		if err != nil {
-			return err
-		}
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return err
-		}
-		page, err := io.ReadAll(response.Body)
-		if err == nil && !bytes.Contains(page, []byte(name)) {
-			err = fmt.Errorf("the Collector reports no %s", name)
-		}
-		return errors.Join(err, response.Body.Close())
-	})
+// fetch returns the body of a successful answer.
+func fetch(ctx context.Context, method, url string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", protobuf)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %q", response.Status, answer)
+	}
+	return answer, errors.Join(err, response.Body.Close())
 }
 
 // poll returns once try succeeds, or with its last error when ctx ends.

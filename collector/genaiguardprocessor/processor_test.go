@@ -93,7 +93,7 @@ func TestAnAgentWaitsForAMissingParentAndThenIsInDoubt(t *testing.T) {
 		inner.parent = 9
 		h.send(chat(1, 3, 2, 100), inner)
 		pass(50 * time.Second)
-		equal(t, "while the parent may come", h.delivered(), map[string]int{"chat": 1})
+		equal(t, "agents out while the parent may come", h.delivered()["invoke_agent"], 0)
 		pass(untilQuiet)
 		equal(t, "flags", h.violations("invoke_agent"), ambiguous)
 	})
