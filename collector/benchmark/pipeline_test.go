@@ -7,11 +7,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/groupbytraceprocessor"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/transformprocessor"
-	"go.opentelemetry.io/collector/component/componenttest"
+	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/extension/extensiontest"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/processortest"
@@ -50,27 +52,44 @@ type pipeline struct {
 	drained            chan struct{}
 }
 
-func startPipeline(tb testing.TB, stages []stage) *pipeline {
-	must := func(err error) {
-		if err != nil {
-			tb.Fatal(err)
-		}
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
 	}
+}
+
+// extensions is a host.
+type extensions map[component.ID]component.Component
+
+func (e extensions) GetExtensions() map[component.ID]component.Component { return e }
+
+// withFileStorage returns a host whose file_storage has its default settings.
+func withFileStorage(tb testing.TB) extensions {
+	factory := filestorage.NewFactory()
+	config := factory.CreateDefaultConfig().(*filestorage.Config)
+	config.Directory = tb.TempDir()
+	storage, err := factory.Create(tb.Context(), extensiontest.NewNopSettings(factory.Type()), config)
+	must(tb, err)
+	return extensions{component.NewID(factory.Type()): storage}
+}
+
+func startPipeline(tb testing.TB, host extensions, stages []stage) *pipeline {
 	p := &pipeline{drained: make(chan struct{}, 1)}
 	var err error
 	p.first, err = consumer.NewTraces(p.receive)
-	must(err)
+	must(tb, err)
 	for _, s := range slices.Backward(stages) {
 		yaml, err := confmap.NewRetrievedFromYAML([]byte(s.settings))
-		must(err)
+		must(tb, err)
 		settings, err := yaml.AsConf()
-		must(err)
+		must(tb, err)
 		config := s.factory.CreateDefaultConfig()
-		must(settings.Unmarshal(config))
+		must(tb, settings.Unmarshal(config))
 		created, err := s.factory.CreateTraces(tb.Context(), processortest.NewNopSettings(s.factory.Type()), config, p.first)
-		must(err)
-		must(created.Start(tb.Context(), componenttest.NewNopHost()))
-		tb.Cleanup(func() { must(created.Shutdown(context.Background())) })
+		must(tb, err)
+		must(tb, created.Start(tb.Context(), host))
+		tb.Cleanup(func() { must(tb, created.Shutdown(context.Background())) })
 		p.first = created
 	}
 	return p

@@ -45,12 +45,7 @@ func encodeEntry(kind entryKind, fields ...[]byte) []byte {
 
 func wordField(w uint64) []byte { return binary.LittleEndian.AppendUint64(nil, w) }
 
-func timeField(t time.Time) []byte {
-	if t.IsZero() {
-		return wordField(0)
-	}
-	return wordField(uint64(t.UnixNano()))
-}
+func timeField(t time.Time) []byte { return wordField(uint64(t.UnixNano())) }
 
 func boolField(b bool) []byte {
 	if b {
@@ -110,10 +105,4 @@ func (r *entryReader) word() uint64 { return binary.LittleEndian.Uint64(r.sized(
 
 func (r *entryReader) bool() bool { return len(r.bytes()) > 0 }
 
-func (r *entryReader) time() time.Time {
-	nanos := r.word()
-	if nanos == 0 {
-		return time.Time{}
-	}
-	return time.Unix(0, int64(nanos))
-}
+func (r *entryReader) time() time.Time { return time.Unix(0, int64(r.word())) }

@@ -21,10 +21,10 @@ type forgottenTraces struct {
 	until *simplelru.LRU[uint64, pcommon.Timestamp] // by hash of the trace id
 	// horizon is the latest time of any trace that has left this record too. A
 	// span that began before it could belong to one of those.
-	horizon time.Time
+	horizon pcommon.Timestamp
 	// latest is that of any forgotten trace. The ids are not stored, so it becomes
 	// the horizon of the next start.
-	latest time.Time
+	latest pcommon.Timestamp
 	// started is when the facts of an earlier instance, if there was one, were lost.
 	started time.Time
 }
@@ -33,11 +33,12 @@ func newForgottenTraces(limit int, started time.Time) *forgottenTraces {
 	return &forgottenTraces{seed: maphash.MakeSeed(), limit: limit, until: newLRU[uint64, pcommon.Timestamp](), started: started}
 }
 
+// add takes a time after all those on the trace's spans.
 func (f *forgottenTraces) add(id pcommon.TraceID, until pcommon.Timestamp, now time.Time) {
-	advance := func(t *time.Time, to pcommon.Timestamp) {
+	advance := func(t *pcommon.Timestamp, to pcommon.Timestamp) {
 		// One sender's clock must not put every trace to come in doubt.
-		if at := to.AsTime(); at.After(*t) && !at.After(now) {
-			*t = at
+		if to <= pcommon.NewTimestampFromTime(now) {
+			*t = max(*t, to)
 		}
 	}
 	advance(&f.latest, until)
@@ -47,32 +48,30 @@ func (f *forgottenTraces) add(id pcommon.TraceID, until pcommon.Timestamp, now t
 	}
 }
 
-// take returns the time up to which spans of a trace may have been forgotten, or
+// lostUntil returns the time up to which spans of a trace may have been forgotten, or
 // zero. Began is the start of the span that brings the trace up.
-func (f *forgottenTraces) take(id pcommon.TraceID, began time.Time) time.Time {
-	key := maphash.Comparable(f.seed, id)
-	if until, found := f.until.Peek(key); found {
-		f.until.Remove(key)
-		return until.AsTime()
+func (f *forgottenTraces) lostUntil(id pcommon.TraceID, began pcommon.Timestamp) pcommon.Timestamp {
+	if until, found := f.until.Peek(maphash.Comparable(f.seed, id)); found {
+		return until
 	}
-	if began.After(f.horizon) {
-		return time.Time{}
+	if began < f.horizon {
+		return f.horizon
 	}
-	return f.horizon
+	return 0
 }
 
-// mayLackChildren reports whether a span was running at a time from which nothing
-// is known. Old spans that are sent again are taken to come whole.
-func (f *forgottenTraces) mayLackChildren(began, ended time.Time) bool {
-	return !began.After(f.horizon) || began.Before(f.started) && ended.After(f.started.Add(-maxDowntime))
+// ranAtStart reports whether a span's children may have gone to an earlier instance.
+// Old spans that are sent again are taken to come whole.
+func (f *forgottenTraces) ranAtStart(began, ended time.Time) bool {
+	return began.Before(f.started) && ended.After(f.started.Add(-maxDowntime))
 }
 
 func (f *forgottenTraces) encode() []byte {
-	return encodeEntry(forgottenEntry, timeField(f.started), timeField(f.latest))
+	return encodeEntry(forgottenEntry, timeField(f.started), wordField(uint64(f.latest)))
 }
 
 func (f *forgottenTraces) decode(r *entryReader) error {
-	started, latest := r.time(), r.time()
+	started, latest := r.time(), pcommon.Timestamp(r.word())
 	if r.err == nil {
 		f.started, f.latest, f.horizon = started, latest, latest
 	}

@@ -1,15 +1,16 @@
 package genaiguardprocessor
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/genaiguard/genaiguard"
@@ -116,19 +117,33 @@ func TestPlainTrafficDisplacesNoGenAITrace(t *testing.T) {
 }
 
 func TestTracesThatLeaveTheRecordOfForgottenOnesStayInDoubt(t *testing.T) {
-	at := func(second int64) time.Time { return time.Unix(second, 0) }
-	f := newForgottenTraces(4, at(0))
-	for i, until := range []int64{10, 9999, 30, 40} {
-		f.add(traceID(uint64(i+1)), pcommon.NewTimestampFromTime(at(until)), at(100))
-	}
-	equal(t, "an unknown trace, with room in the record", f.take(traceID(99), at(5)), time.Time{})
-	f.add(traceID(5), pcommon.NewTimestampFromTime(at(50)), at(100))
-	f.add(traceID(6), pcommon.NewTimestampFromTime(at(60)), at(100))
-	equal(t, "a trace in the record", f.take(traceID(3), at(5)), at(30))
-	equal(t, "a trace that left it", f.take(traceID(1), at(5)), at(10))
-	equal(t, "a trace that began later", f.take(traceID(98), at(11)), time.Time{})
-	equal(t, "a late parent in that", f.mayLackChildren(at(5), at(20)), true)
-	equal(t, "a span that began later", f.mayLackChildren(at(11), at(20)), false)
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, "remember_duration: 1m")
+		h.processor.tracker.memory.forgotten.limit = 1
+		at := func(began time.Duration, name string, s testSpan) testSpan {
+			s.began, s.name = began, cmp.Or(name, s.name)
+			return s
+		}
+		h.send(at(time.Hour, "", chat(1, 2, 1, 100)), at(time.Hour, "", chat(2, 2, 1, 110)), at(0, "", chat(3, 2, 1, 120)))
+		h.send(at(100*365*24*time.Hour, "", chat(4, 2, 1, 130)), at(0, "", chat(5, 2, 1, 140)))
+		pass(50 * time.Second)
+		h.send(plain(3, 3, 1))
+		pass(20 * time.Second)
+		equal(t, "forgotten", h.metric("forgotten_traces", "expired"), 4)
+
+		h.send(
+			at(0, "left the record", agent(1, 100)),
+			at(2*time.Hour, "", chat(2, 3, 1, 50)), at(0, "its first span is new", agent(2, 160)),
+			at(0, "was never forgotten", agent(3, 120)),
+			at(2*time.Hour, "began later", agent(6, 100)))
+		pass(untilQuiet)
+		for name, inDoubt := range map[string]bool{
+			"left the record": true, "its first span is new": true, "was never forgotten": false, "began later": false,
+		} {
+			equal(t, name+": in doubt", slices.Contains(h.violations(name), ambiguous[0]), inDoubt)
+		}
+		equal(t, "exact traces", h.metricBy("genaiguard.traces", "accounting")["exact"], 2)
+	})
 }
 
 func TestARunThatSpansARestartIsFlagged(t *testing.T) {

@@ -31,7 +31,7 @@ type memory struct {
 }
 
 func newMemory(config *Config, store *store) *memory {
-	// A forgotten trace takes a little less than a remembered span.
+	// The ids of forgotten traces take a quarter as much memory as the remembered spans.
 	const minForgottenTraces = 50_000
 	return &memory{
 		store: store, plain: newShelf(), waiting: newShelf(), settled: newShelf(),

@@ -32,7 +32,10 @@ type traceState struct {
 	seen    []fingerprint
 	waiting []*heldSpan // in the order in which they came
 
-	latest  pcommon.Timestamp // on any of its spans
+	latest pcommon.Timestamp // on any of its spans
+	// horizon is that of the forgotten traces when its facts were started. A span that
+	// began before it may have children in an earlier, forgotten part.
+	horizon pcommon.Timestamp
 	touched time.Time
 	// unsettled counts the spans that were added since the rules last looked.
 	unsettled int32
@@ -88,9 +91,13 @@ func (t *traceState) hasSeen(f fingerprint) bool {
 }
 
 func (t *traceState) see(spans ...fingerprint) {
-	t.seen = append(t.seen, spans...)
-	slices.Sort(t.seen)
-	t.seen = slices.Compact(t.seen)
+	slices.Sort(spans) // so that a new trace only appends
+	t.seen = slices.Grow(t.seen, len(spans))
+	for _, f := range spans {
+		if i, found := slices.BinarySearch(t.seen, f); !found {
+			t.seen = slices.Insert(t.seen, i, f)
+		}
+	}
 }
 
 func (t *traceState) unsee(f fingerprint) {
@@ -114,11 +121,12 @@ func (t *traceState) encode() []byte {
 			links[len(links)-1] = 1
 		}
 	}
-	return encodeEntry(traceEntry, t.id[:], wordField(uint64(t.latest)), timeField(t.touched), seen, links, facts)
+	return encodeEntry(traceEntry, t.id[:], wordField(uint64(t.latest)), wordField(uint64(t.horizon)), timeField(t.touched), seen, links, facts)
 }
 
 func decodeTrace(r *entryReader, auditor *genaiguard.Auditor) (t *traceState, err error) {
-	t = &traceState{id: pcommon.TraceID(r.sized(16)), latest: pcommon.Timestamp(r.word()), touched: r.time()}
+	t = &traceState{id: pcommon.TraceID(r.sized(16))}
+	t.latest, t.horizon, t.touched = pcommon.Timestamp(r.word()), pcommon.Timestamp(r.word()), r.time()
 	for f := range r.list(8) {
 		t.seen = append(t.seen, fingerprint(binary.LittleEndian.Uint64(f)))
 	}

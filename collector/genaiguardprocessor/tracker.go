@@ -60,20 +60,21 @@ func (k *tracker) stateOf(id pcommon.TraceID) *traceState {
 
 // add gives s to the rules, and reports whether it needs a verdict.
 func (k *tracker) add(t *traceState, s *genaiguard.Span, identity spanIdentity) bool {
+	began, ended := pcommon.NewTimestampFromTime(s.Start), pcommon.NewTimestampFromTime(s.End)
 	if t.facts == nil {
-		k.startFacts(t, s.Start)
+		k.startFacts(t, began)
 	}
-	s.SpanID, s.Incomplete = identity.ruleID(), k.memory.forgotten.mayLackChildren(s.Start, s.End)
-	t.latest = max(t.latest, pcommon.NewTimestampFromTime(s.Start), pcommon.NewTimestampFromTime(s.End))
+	s.SpanID, s.Incomplete = identity.ruleID(), began < t.horizon || k.memory.forgotten.ranAtStart(s.Start, s.End)
+	t.latest = max(t.latest, began, ended)
 	t.unsettled++
 	return t.facts.Add(*s)
 }
 
-func (k *tracker) startFacts(t *traceState, began time.Time) {
-	t.facts = k.auditor.NewTrace(trace.TraceID(t.id))
-	if until := k.memory.forgotten.take(t.id, began); !until.IsZero() {
-		t.facts.Forget(until)
-		t.latest = pcommon.NewTimestampFromTime(until)
+func (k *tracker) startFacts(t *traceState, began pcommon.Timestamp) {
+	forgotten := k.memory.forgotten
+	t.facts, t.horizon = k.auditor.NewTrace(trace.TraceID(t.id)), forgotten.horizon
+	if t.latest = forgotten.lostUntil(t.id, began); t.latest != 0 {
+		t.facts.Forget(t.latest.AsTime())
 	}
 	for _, l := range t.links {
 		if t.facts.Add(l.span(t.id)) {
