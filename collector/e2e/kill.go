@@ -81,6 +81,7 @@ func restartAtRandom(ctx context.Context, c *collector, config string) error {
 func sendWithRetries(ctx context.Context, c *collector, enough *atomic.Bool) (bill tally, err error) {
 	for !enough.Load() && err == nil {
 		t := newTraffic(10, 2)
+		t.addLoneAgents(1)
 		bill = bill.plus(t.bill)
 		err = t.sendBoth(func(td ptrace.Traces) error {
 			time.Sleep(rand.N(10 * time.Millisecond))

@@ -10,7 +10,10 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
-var memorySpans = flag.Int("spans", 1_500_000, "how many spans the memory scenario sends")
+var (
+	memorySpans = flag.Int("spans", 1_500_000, "how many spans the memory scenario sends")
+	loneAgents  = flag.Int("held", 0, "how many spans with a prompt of 10 KB the memory scenario has held, for each 1,024 others")
+)
 
 // underMemoryLimit sends enough to fill all that the processor remembers, with its default
 // limits and memory_limiter set for 256 MiB. No request may be refused.
@@ -25,6 +28,7 @@ func underMemoryLimit(ctx context.Context, c *collector) error {
 	)
 	for bill.Spans < *memorySpans {
 		t := newTraffic(64, 64)
+		t.addLoneAgents(*loneAgents)
 		if err := t.sendBoth(func(td ptrace.Traces) error { return c.send(ctx, td) }); err != nil {
 			return fmt.Errorf("after %d spans: %w", bill.Spans, err)
 		}

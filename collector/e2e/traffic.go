@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -46,6 +47,19 @@ func newTraffic(agentTraces, plainTraces int) *traffic {
 	}
 	return t
 }
+
+// addLoneAgents adds agents whose calls are not traced. Each is held, with its prompt,
+// until its trace is quiet.
+func (t *traffic) addLoneAgents(count int) {
+	spans := t.exports[0].ResourceSpans().At(0).ScopeSpans().At(0).Spans()
+	for range count {
+		w, own := newTraceWriter(false), randomUsage()
+		w.add(spans, pcommon.SpanID{}, "invoke_agent", 0, 9, own).Attributes().PutStr("gen_ai.input.messages", prompt)
+		t.bills[w.id], t.bill = tally{1, own}, t.bill.plus(tally{1, own})
+	}
+}
+
+var prompt = strings.Repeat("word ", 2000)
 
 const remoteParentFlags = 0x300
 

@@ -76,6 +76,7 @@ func (p *guardProcessor) deliver(pc parcel, lastChance bool) (delivered bool) {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	defer p.publish()
 	for _, s := range arrived {
 		p.tracker.buffer.discard(s)
 	}

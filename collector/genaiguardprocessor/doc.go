@@ -1,4 +1,4 @@
-//go:generate go run go.opentelemetry.io/collector/cmd/mdatagen@v0.165.0 metadata.yaml
+//go:generate go tool -modfile tools.mod mdatagen metadata.yaml
 
 // Package genaiguardprocessor is an OpenTelemetry Collector processor that
 // applies genaiguard's rules to traces that cross processes, so that a plain

@@ -85,7 +85,8 @@ func (p *guardProcessor) Start(ctx context.Context, host component.Host) error {
 		}
 	}
 	p.telemetry.started(p.store.isOn(), p.tracker.buffer.total.spans)
-	if err := p.telemetry.observe(p.snapshot); err != nil {
+	p.publish()
+	if err := p.telemetry.observe(); err != nil {
 		return err
 	}
 	p.running.Go(p.keepTime)
@@ -103,6 +104,7 @@ func (p *guardProcessor) keepTime() {
 		case <-ticker.C:
 			p.mu.Lock()
 			p.tracker.advance(time.Now())
+			p.publish()
 			p.mu.Unlock()
 			p.wakeDelivery()
 			_ = p.store.commit() // the store logs a failure, and keeps the changes
@@ -186,6 +188,7 @@ func (p *guardProcessor) finish(b *batch, err error) {
 	} else {
 		p.tracker.refuse(b, time.Now())
 	}
+	p.publish()
 	close(p.unanswered[b.fingerprint])
 	delete(p.unanswered, b.fingerprint)
 	if len(p.tracker.buffer.outbox) > 0 {
@@ -220,15 +223,14 @@ func (p *guardProcessor) Shutdown(ctx context.Context) error {
 	return p.drain(ctx)
 }
 
-func (p *guardProcessor) snapshot() snapshot {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+// publish brings the metrics up to date. It needs the lock.
+func (p *guardProcessor) publish() {
 	k := p.tracker
-	return snapshot{
+	p.telemetry.latest.Store(&snapshot{
 		buffered:        k.buffer.total,
 		rememberedSpans: k.memory.rememberedSpans(),
 		rememberedLinks: k.memory.plain.weight,
 		releasedSpans:   k.releasedSpans,
 		forgottenTraces: k.forgottenTraces,
-	}
+	})
 }

@@ -3,6 +3,7 @@ package genaiguardprocessor
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/otel/attribute"
@@ -12,8 +13,9 @@ import (
 	"github.com/genaiguard/genaiguard/collector/genaiguardprocessor/internal/metadata"
 )
 
-// snapshot is the processor's state at one time. Metrics read it when they are
-// collected, so they cost a span nothing.
+// snapshot is the processor's state at one time. Metrics read the latest when they
+// are collected. They must not wait for the processor's lock, under which the rules
+// call the meter.
 type snapshot struct {
 	buffered                         load
 	rememberedSpans, rememberedLinks int
@@ -25,6 +27,7 @@ type telemetry struct {
 	logger    *zap.Logger
 	metrics   *metadata.TelemetryBuilder
 	processor attribute.KeyValue
+	latest    atomic.Pointer[snapshot]
 }
 
 func newTelemetry(set processor.Settings) (*telemetry, error) {
@@ -32,17 +35,17 @@ func newTelemetry(set processor.Settings) (*telemetry, error) {
 	return &telemetry{logger: set.Logger, metrics: metrics, processor: attribute.String("processor", set.ID.String())}, err
 }
 
-// observe reports what read returns, until stop is called.
-func (t *telemetry) observe(read func() snapshot) error {
-	gauge := func(of func(snapshot) int) metric.Int64Callback {
+// observe reports the latest snapshot, until stop is called.
+func (t *telemetry) observe() error {
+	gauge := func(of func(*snapshot) int) metric.Int64Callback {
 		return func(_ context.Context, o metric.Int64Observer) error {
-			o.Observe(int64(of(read())), metric.WithAttributes(t.processor))
+			o.Observe(int64(of(t.latest.Load())), metric.WithAttributes(t.processor))
 			return nil
 		}
 	}
-	byReason := func(of func(snapshot) [reasonCount]int64) metric.Int64Callback {
+	byReason := func(of func(*snapshot) [reasonCount]int64) metric.Int64Callback {
 		return func(_ context.Context, o metric.Int64Observer) error {
-			for why, count := range of(read()) {
+			for why, count := range of(t.latest.Load()) {
 				if count > 0 {
 					o.Observe(count, metric.WithAttributes(t.processor, attribute.String("reason", reasonNames[why])))
 				}
@@ -52,12 +55,12 @@ func (t *telemetry) observe(read func() snapshot) error {
 	}
 	m := t.metrics
 	return errors.Join(
-		m.RegisterProcessorGenaiguardBufferedSpansCallback(gauge(func(s snapshot) int { return s.buffered.spans })),
-		m.RegisterProcessorGenaiguardBufferedBytesCallback(gauge(func(s snapshot) int { return s.buffered.bytes })),
-		m.RegisterProcessorGenaiguardRememberedSpansCallback(gauge(func(s snapshot) int { return s.rememberedSpans })),
-		m.RegisterProcessorGenaiguardRememberedLinksCallback(gauge(func(s snapshot) int { return s.rememberedLinks })),
-		m.RegisterProcessorGenaiguardReleasedSpansCallback(byReason(func(s snapshot) [reasonCount]int64 { return s.releasedSpans })),
-		m.RegisterProcessorGenaiguardForgottenTracesCallback(byReason(func(s snapshot) [reasonCount]int64 { return s.forgottenTraces })),
+		m.RegisterProcessorGenaiguardBufferedSpansCallback(gauge(func(s *snapshot) int { return s.buffered.spans })),
+		m.RegisterProcessorGenaiguardBufferedBytesCallback(gauge(func(s *snapshot) int { return s.buffered.bytes })),
+		m.RegisterProcessorGenaiguardRememberedSpansCallback(gauge(func(s *snapshot) int { return s.rememberedSpans })),
+		m.RegisterProcessorGenaiguardRememberedLinksCallback(gauge(func(s *snapshot) int { return s.rememberedLinks })),
+		m.RegisterProcessorGenaiguardReleasedSpansCallback(byReason(func(s *snapshot) [reasonCount]int64 { return s.releasedSpans })),
+		m.RegisterProcessorGenaiguardForgottenTracesCallback(byReason(func(s *snapshot) [reasonCount]int64 { return s.forgottenTraces })),
 	)
 }
 
