@@ -184,6 +184,12 @@ func (h *harness) output() ptrace.Traces {
 	return all
 }
 
+func (h *harness) discardOutput() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.batches, h.clients = nil, nil
+}
+
 // delivered counts the copies of each span that have come out, by name.
 func (h *harness) delivered() map[string]int { return namesIn(h.output()) }
 

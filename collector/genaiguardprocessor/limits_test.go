@@ -73,7 +73,7 @@ func TestAForgottenTraceIsFlaggedAndNoOtherIs(t *testing.T) {
 				spans[i] = plain(1, uint64(i+10), 1)
 			}
 			h.send(spans...)
-			h.batches = nil
+			h.discardOutput()
 		}},
 	} {
 		for name, order := range map[string][2]testSpan{
@@ -186,7 +186,7 @@ func TestHeldSpansPinNothingElse(t *testing.T) {
 		h.send(plain(1, 99, 2))
 		pass(6 * time.Second)
 		equal(t, "still held", h.metric("buffered_spans", ""), 20)
-		h.batches = nil
+		h.discardOutput()
 		if after := liveHeap(); after > before+4<<20 {
 			t.Errorf("20 small held spans keep %d MB alive", (after-before)>>20)
 		}
@@ -211,7 +211,7 @@ func TestALostLinkMakesTheRootPartial(t *testing.T) {
 
 func TestWhatIsRememberedStaysUnder64MB(t *testing.T) {
 	if !*fullSize {
-		t.Skip("it takes minutes under the race detector; run it with -full-size")
+		t.Skip("it is too slow for the race detector; run it with -full-size")
 	}
 	for name, traceSpans := range map[string]uint64{"1 span": 1, "3 spans": 3, "10 spans": 10, "300 spans": 300} {
 		inBubble(t, name, func(t *testing.T) {
@@ -229,7 +229,7 @@ func TestWhatIsRememberedStaysUnder64MB(t *testing.T) {
 					plain(trace+1, id, id-1).writeTo(list.AppendEmpty())
 				}
 				h.sendAll(td)
-				h.batches, h.clients = nil, nil
+				h.discardOutput()
 			}
 			equal(t, "it has had to forget", h.metric("forgotten_traces", "memory_full") > 0, true)
 			megabytes := float64(liveHeap()-before) / 1e6
@@ -238,4 +238,18 @@ func TestWhatIsRememberedStaysUnder64MB(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestNoTotalGoesToARootThatLeftWhileItsTraceWasForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, "")
+		h.send(chat(1, 2, 1, 100))
+		pass(61 * time.Minute)
+		late := chat(1, 3, 1, 200)
+		late.began = time.Minute
+		h.send(plain(1, 1, 0))
+		h.send(late)
+		pass(untilSettled)
+		equal(t, "the late call's own total", sumOf(h.output(), string(genaiguard.TraceInputTokensKey)), 200)
+	})
 }
