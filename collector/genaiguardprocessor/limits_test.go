@@ -1,14 +1,22 @@
 package genaiguardprocessor
 
 import (
+	"cmp"
+	"flag"
+	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
 	"github.com/genaiguard/genaiguard"
 )
+
+var fullSize = flag.Bool("full-size", false, "fill the default limits")
 
 var ambiguous = []string{genaiguard.UsageAmbiguous.String()}
 
@@ -22,17 +30,17 @@ func TestAFullBufferReleasesTheOldestTraceFlagged(t *testing.T) {
 				pass(time.Second)
 			}
 			send(agent(1, 300))
-			send(chat(1, 2, 1, 100))
-			send(chat(2, 2, 1, 100))
+			send(agent(2, 100))
+			send(agent(3, 100))
 			equal(t, yaml+": within the limit", h.output().SpanCount(), 0)
-			send(chat(3, 2, 1, 100))
-			equal(t, yaml+": past it", h.delivered(), map[string]int{"invoke_agent": 1, "chat": 1})
+			send(agent(4, 100))
+			equal(t, yaml+": past it", h.delivered(), map[string]int{"invoke_agent": 1})
 			equal(t, yaml+": flags", h.violations("invoke_agent"), ambiguous)
-			equal(t, yaml+": released", h.metric("released_spans", "buffer_full"), 2)
+			equal(t, yaml+": released", h.metric("released_spans", "buffer_full"), 1)
 
-			send(chat(1, 3, 1, 200))
+			send(chat(1, 3, 1, 300))
 			h.shutdown()
-			equal(t, yaml+": sum", plainSum(h.output()), [2]int64{500, 50})
+			equal(t, yaml+": sum", plainSum(h.output()), [2]int64{600, 60})
 		})
 	}
 }
@@ -50,9 +58,13 @@ func TestAForgottenTraceIsFlaggedAndNoOtherIs(t *testing.T) {
 		forget func(*harness)
 	}{
 		"expired": {"", func(*harness) { pass(61 * time.Minute) }},
-		"memory_full": {"max_remembered_spans: 7", func(h *harness) {
+		"memory_full": {"max_remembered_spans: 20", func(h *harness) {
 			pass(untilQuiet)
-			h.send(chat(7, 2, 1, 10), chat(7, 3, 1, 10), chat(7, 4, 1, 10), chat(7, 5, 1, 10))
+			spans := []testSpan{chat(7, 2, 0, 10)}
+			for i := range uint64(16) {
+				spans = append(spans, plain(7, 3+i, 2))
+			}
+			h.send(spans...)
 			pass(untilQuiet)
 		}},
 		"trace_too_large": {"", func(h *harness) {
@@ -61,7 +73,7 @@ func TestAForgottenTraceIsFlaggedAndNoOtherIs(t *testing.T) {
 				spans[i] = plain(1, uint64(i+10), 1)
 			}
 			h.send(spans...)
-			h.batches = nil
+			h.discardOutput()
 		}},
 	} {
 		for name, order := range map[string][2]testSpan{
@@ -75,7 +87,7 @@ func TestAForgottenTraceIsFlaggedAndNoOtherIs(t *testing.T) {
 					c.forget(h)
 					equal(t, "forgotten", h.metric("forgotten_traces", reason), 1)
 
-					nextTurn, unrelated := chat(1, 3, 0, 100), chat(2, 2, 1, 100)
+					nextTurn, unrelated := chat(1, 3, 8, 70), chat(2, 2, 1, 100)
 					nextTurn.name, nextTurn.began, unrelated.name = "completion", time.Minute, "completion"
 					h.send(order[1], nextTurn, unrelated)
 					pass(untilQuiet)
@@ -89,14 +101,14 @@ func TestAForgottenTraceIsFlaggedAndNoOtherIs(t *testing.T) {
 
 func TestPlainTrafficDisplacesNoGenAITrace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h := start(t, "{max_remembered_spans: 10, max_remembered_links: 10}")
+		h := start(t, "{max_remembered_spans: 10, max_remembered_links: 100}")
 		h.send(plain(1, 9, 1))
 		h.send(chat(1, 3, 2, 100), plain(1, 2, 1))
 		pass(untilQuiet)
 		for id := range uint64(1000) {
 			h.send(plain(id+2, 1, 0))
 		}
-		equal(t, "links", h.metric("remembered_links", ""), 6)
+		equal(t, "links", h.metric("remembered_links", ""), 100)
 		h.send(agent(1, 100))
 		pass(untilQuiet)
 		equal(t, "sum", plainSum(h.output()), [2]int64{100, 10})
@@ -105,18 +117,33 @@ func TestPlainTrafficDisplacesNoGenAITrace(t *testing.T) {
 }
 
 func TestTracesThatLeaveTheRecordOfForgottenOnesStayInDoubt(t *testing.T) {
-	at := func(second int64) time.Time { return time.Unix(second, 0) }
-	f := newForgottenTraces(4, at(0))
-	for i, until := range []int64{10, 9999, 30, 40} {
-		f.add(traceID(uint64(i+1)), at(until), at(100))
-	}
-	equal(t, "an unknown trace, with room in the record", f.take(traceID(99), at(5)), time.Time{})
-	f.add(traceID(5), at(50), at(100))
-	equal(t, "a trace in the record", f.take(traceID(3), at(5)), at(30))
-	equal(t, "a trace that left it", f.take(traceID(1), at(5)), at(10))
-	equal(t, "a trace that began later", f.take(traceID(98), at(11)), time.Time{})
-	equal(t, "a late parent in that", f.mayLackChildren(at(5), at(20)), true)
-	equal(t, "a span that began later", f.mayLackChildren(at(11), at(20)), false)
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, "remember_duration: 1m")
+		h.processor.tracker.memory.forgotten.limit = 1
+		at := func(began time.Duration, name string, s testSpan) testSpan {
+			s.began, s.name = began, cmp.Or(name, s.name)
+			return s
+		}
+		h.send(at(time.Hour, "", chat(1, 2, 1, 100)), at(time.Hour, "", chat(2, 2, 1, 110)), at(0, "", chat(3, 2, 1, 120)))
+		h.send(at(100*365*24*time.Hour, "", chat(4, 2, 1, 130)), at(0, "", chat(5, 2, 1, 140)))
+		pass(50 * time.Second)
+		h.send(plain(3, 3, 1))
+		pass(20 * time.Second)
+		equal(t, "forgotten", h.metric("forgotten_traces", "expired"), 4)
+
+		h.send(
+			at(0, "left the record", agent(1, 100)),
+			at(2*time.Hour, "", chat(2, 3, 1, 50)), at(0, "its first span is new", agent(2, 160)),
+			at(0, "was never forgotten", agent(3, 120)),
+			at(2*time.Hour, "began later", agent(6, 100)))
+		pass(untilQuiet)
+		for name, inDoubt := range map[string]bool{
+			"left the record": true, "its first span is new": true, "was never forgotten": false, "began later": false,
+		} {
+			equal(t, name+": in doubt", slices.Contains(h.violations(name), ambiguous[0]), inDoubt)
+		}
+		equal(t, "exact traces", h.metricBy("genaiguard.traces", "accounting")["exact"], 2)
+	})
 }
 
 func TestARunThatSpansARestartIsFlagged(t *testing.T) {
@@ -137,27 +164,30 @@ func TestARunThatSpansARestartIsFlagged(t *testing.T) {
 	})
 }
 
+func liveHeap() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
 func TestHeldSpansPinNothingElse(t *testing.T) {
-	heap := func() uint64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return stats.HeapAlloc
-	}
 	synctest.Test(t, func(t *testing.T) {
 		h := start(t, "")
-		before := heap()
+		before := liveHeap()
 		for id := range uint64(20) {
-			passed, released := plain(id+100, 1, 0), chat(id+200, 2, 1, 100)
+			passed, released := plain(id+100, 1, 0), agent(id+200, 100)
 			passed.content, released.content = strings.Repeat("x", 1<<20), strings.Repeat("y", 1<<20)
-			h.send(passed, released, chat(1, id+2, 1, 100))
+			small := agent(1, 100)
+			small.id = id + 2
+			h.send(passed, released, small)
 		}
 		pass(6 * time.Second)
-		h.send(plain(1, 99, 1))
+		h.send(plain(1, 99, 2))
 		pass(6 * time.Second)
 		equal(t, "still held", h.metric("buffered_spans", ""), 20)
-		h.batches = nil
-		if after := heap(); after > before+4<<20 {
+		h.discardOutput()
+		if after := liveHeap(); after > before+4<<20 {
 			t.Errorf("20 small held spans keep %d MB alive", (after-before)>>20)
 		}
 	})
@@ -168,7 +198,7 @@ func TestALostLinkMakesTheRootPartial(t *testing.T) {
 		h := start(t, "max_remembered_links: 2")
 		h.send(plain(1, 2, 1), plain(2, 1, 0), plain(3, 1, 0))
 		h.send(chat(1, 3, 2, 100), agent(1, 100))
-		pass(untilQuiet)
+		pass(untilSettled)
 		var marks []string
 		for span := range spansOf(h.output()) {
 			if mark, ok := span.Attributes().Get("genaiguard.trace.accounting"); ok {
@@ -176,5 +206,50 @@ func TestALostLinkMakesTheRootPartial(t *testing.T) {
 			}
 		}
 		equal(t, "accounting", marks, []string{"partial"})
+	})
+}
+
+func TestWhatIsRememberedStaysUnder64MB(t *testing.T) {
+	if !*fullSize {
+		t.Skip("it is too slow for the race detector; run it with -full-size")
+	}
+	for name, traceSpans := range map[string]uint64{"1 span": 1, "3 spans": 3, "10 spans": 10, "300 spans": 300} {
+		inBubble(t, name, func(t *testing.T) {
+			const spans, batchSpans = 400_000, 600
+			h, before := start(t, ""), liveHeap()
+			for first := uint64(0); first < spans; first += batchSpans {
+				td := ptrace.NewTraces()
+				list := td.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans()
+				for i := first; i < first+batchSpans; i++ {
+					trace, id := 2*(i/traceSpans)+1, i%traceSpans+1
+					call := chat(trace, id, 0, int64(100+i%5000))
+					call.began = time.Duration(i) * time.Second
+					call.writeTo(list.AppendEmpty())
+					list.At(list.Len()-1).Attributes().PutStr("gen_ai.response.id", fmt.Sprintf("chatcmpl-%024d", i))
+					plain(trace+1, id, id-1).writeTo(list.AppendEmpty())
+				}
+				h.sendAll(td)
+				h.discardOutput()
+			}
+			equal(t, "it has had to forget", h.metric("forgotten_traces", "memory_full") > 0, true)
+			megabytes := float64(liveHeap()-before) / 1e6
+			if t.Logf("%.1f MB", megabytes); megabytes > 64 {
+				t.Error("that is too much")
+			}
+		})
+	}
+}
+
+func TestNoTotalGoesToARootThatLeftWhileItsTraceWasForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, "")
+		h.send(chat(1, 2, 1, 100))
+		pass(61 * time.Minute)
+		late := chat(1, 3, 1, 200)
+		late.began = time.Minute
+		h.send(plain(1, 1, 0))
+		h.send(late)
+		pass(untilSettled)
+		equal(t, "the late call's own total", sumOf(h.output(), string(genaiguard.TraceInputTokensKey)), 200)
 	})
 }
