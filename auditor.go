@@ -50,7 +50,7 @@ func NewAuditor(opts ...Option) (*Auditor, error) {
 func newAuditor(c *config) *Auditor {
 	a := &Auditor{config: c, clock: newClock(), recents: newBoundedReplies()}
 	a.metrics = sync.OnceValue(func() *metrics { return newMetrics(c) })
-	a.unpacked.New = func() any { return &finishedTrace{traceTree: traceTree{config: c}} }
+	a.unpacked.New = func() any { return &finishedTrace{traceTree: traceTree{config: c, lists: new(lists)}} }
 	return a
 }
 
@@ -155,9 +155,7 @@ func (t *Trace) Add(s Span) (waits bool) {
 			read.remoteEcho = s.RemoteUsage || c.remoteUsage != nil && s.sdk != nil && read.isCarrier() && c.isRemoteEcho(s.sdk)
 		}
 		if e.waits {
-			for _, label := range labelsOf(c.metricKeys, s.Attributes, s.Resource) {
-				e.labels = append(e.labels, string(label.Key), label.Value.String())
-			}
+			read.labels = labelsOf(c.metricKeys, s.Attributes, s.Resource)
 			t.waiting++
 		}
 	}
@@ -264,7 +262,7 @@ func (t *Trace) settle(p patience) (edits []Edit) {
 	leaving := f.settle(p)
 	for _, n := range leaving {
 		n.Data.awaited = true
-		a.announce(f.entryOf(n), t.id)
+		a.announce(&n.Data.span.outcome, t.id)
 	}
 
 	edits = make([]Edit, 0, len(leaving))
@@ -287,17 +285,9 @@ func (t *Trace) settle(p patience) (edits []Edit) {
 	return edits
 }
 
-func (a *Auditor) announce(e *entry, traceID trace.TraceID) {
-	c, metrics, o := a.config, a.metrics(), &e.span.outcome
-	if metrics.count(o); metrics.countsUsageOf(o) {
-		var labels []attribute.KeyValue
-		for pair := range slices.Chunk(e.labels, 2) {
-			// Copies, as a series would keep the whole trace alive.
-			labels = append(labels, attribute.String(strings.Clone(pair[0]), strings.Clone(pair[len(pair)-1])))
-		}
-		metrics.countUsage(o, labels)
-	}
-	if c.handler != nil {
+func (a *Auditor) announce(o *outcome, traceID trace.TraceID) {
+	a.metrics().count(o)
+	if c := a.config; c.handler != nil {
 		for rule := range o.reportedRules(c).all {
 			c.callHandler(o.violation(rule, c.action(rule), c.prefix, traceID))
 		}

@@ -91,6 +91,8 @@ type reply struct {
 	requests   int32
 	// absorbed is the scopes of the twins that it has had.
 	absorbed []string
+	// keeperID is set on a restored twin, which is there only for that span to absorb.
+	keeperID uint64
 }
 
 type replyLabels struct{ scope, model, responseModel string }

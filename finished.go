@@ -209,7 +209,7 @@ func (t *finishedTrace) restoreLinks(n *node, l *links) {
 	}
 	if l.listed {
 		t.listReply(n, t.recents.replyOf(&s.reported, t.id))
-		s.reply.absorbed = l.absorbed
+		s.reply.absorbed, s.reply.Details = l.absorbed, s.reply.Max(l.figures).Details
 	}
 }
 
@@ -227,7 +227,7 @@ func (t *finishedTrace) packVerdicts(buffer []byte) []byte {
 		l := links{listed: s.reply != nil}
 		if l.listed {
 			t.recents.mu.Lock()
-			l.absorbed = slices.Clone(s.reply.absorbed)
+			l.absorbed, l.figures = slices.Clone(s.reply.absorbed), s.reply.figures
 			t.recents.mu.Unlock()
 		}
 		if s.twin != nil && s.twin.node != nil {

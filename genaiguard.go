@@ -137,6 +137,9 @@ func (p *Processor) read(ended sdktrace.ReadOnlySpan, attrs []attribute.KeyValue
 	}
 	s.start.nanos, s.end.nanos = p.clock.nanosOf(ended.StartTime()), p.clock.nanosOf(ended.EndTime())
 	s.remoteEcho = p.config.remoteUsage != nil && s.isCarrier() && p.config.isRemoteEcho(ended)
+	if keys := p.config.metricKeys; len(keys) > 0 {
+		s.labels = labelsOf(keys, ended.Attributes(), ended.Resource())
+	}
 	return s, genAI
 }
 

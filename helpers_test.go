@@ -247,6 +247,27 @@ func arrivePromptly(t testing.TB, spans []genaiguard.Span, opts ...genaiguard.Op
 	return c.out
 }
 
+// arriveWithRestarts is arrivePromptly, with the traces stored and restored after each span.
+func arriveWithRestarts(t testing.TB, spans []genaiguard.Span, newestFirst bool) []genaiguard.Span {
+	c := newCollector(t)
+	for _, s := range spans {
+		c.release(c.add(s).SettleReady(false))
+		c.auditor = newCollector(t).auditor
+		order := slices.Clone(c.order)
+		if newestFirst {
+			slices.Reverse(order)
+		}
+		for _, id := range order {
+			stored, err := c.traces[id].AppendBinary(nil)
+			must(t, err)
+			c.traces[id], err = c.auditor.Restore(stored)
+			must(t, err)
+		}
+	}
+	c.settleAll()
+	return c.out
+}
+
 func exported(sink *tracetest.SpanRecorder) (spans []genaiguard.Span) {
 	for _, s := range sink.Ended() {
 		spans = append(spans, genaiguard.SpanOf(s))

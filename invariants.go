@@ -104,7 +104,9 @@ var (
 		againstBeneath + "; its tokens may be for other calls, and are not counted", traceEveryCall}
 	excessKept = &reason{UsageAmbiguous,
 		againstBeneath + "; nothing explains $excess, which are counted as an unreported call", traceEveryCall}
-	excessDropped = &reason{UsageAmbiguous, againstBeneath + "; nothing explains $excess, which are not counted", traceEveryCall}
+	excessDropped   = &reason{UsageAmbiguous, againstBeneath + "; nothing explains $excess, which are not counted", traceEveryCall}
+	callsNeverEnded = &reason{UsageAmbiguous, "reports $usage above a model call that had not ended at shutdown, so it keeps them",
+		"End every span before the provider is shut down."}
 	nestedTooDeep = &reason{UsageAmbiguous, "reports $usage above more than 128 nested spans with usage, which are not compared",
 		"Do not start each span in the context of the one before."}
 )
@@ -138,7 +140,7 @@ func judgeUsage(s *reported, b *beneath, accounting Accounting, final bool) verd
 	case all.Tokens.IsZero() && b.tooDeep && (!s.Role.IsCall() || !b.everySpan.IsZero()):
 		why = nestedTooDeep
 	case all.Tokens.IsZero() && b.openCall && final:
-		keep, excess, why = usage, usage.Tokens, excessKept
+		keep, excess, why = usage, usage.Tokens, callsNeverEnded
 	case all.Tokens.IsZero(), usage.Tokens.IsZero():
 		if keep = (figures{Tokens: usage.Tokens, Details: usage.Details.Less(all.Details)}); keep != usage {
 			why = repeatsDetails
@@ -358,7 +360,7 @@ func encloses(outer, inner *reply) bool {
 // a chain, has only copied the usage of a call that its own library traced.
 func passesOnReply(call, step *reply) bool {
 	return call.role == spanfacts.Model && step.role == spanfacts.Plain && call.Tokens == step.Tokens && step.Out > 0 &&
-		call.labels.scope == step.labels.scope && !haveDifferentIDs(call, step)
+		call.labels.scope == step.labels.scope && !haveDifferentIDs(call, step) && call.start.before(step.end)
 }
 
 // Spans that come late, or not at all

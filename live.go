@@ -206,7 +206,7 @@ func (t *liveTrace) blockerOf(n *node, evidence *toolEvidence) *node {
 			}
 		}
 	}
-	if above := unjudgedCallAbove(n); above != nil || !s.Role.IsCall() {
+	if above := unjudgedCallAbove(n); above != nil || !mayHaveTwin(s) {
 		return above
 	}
 	return t.openCallBeside(n)
@@ -227,11 +227,17 @@ func unjudgedCallAbove(n *node) *node {
 	return nil
 }
 
-// openCallBeside returns a span of another scope that may be a twin of the call at n.
+// openCallBeside returns a call that may be a twin of the span at n, or whose reply
+// that span may be passing on.
 func (t *liveTrace) openCallBeside(n *node) *node {
 	s, open := n.Data.span, t.Open()
 	for _, other := range open[max(len(open)-maxOpenTwins, 0):] {
-		if o := &other.Data; o.role == s.Role && o.scope != s.scope.Name && o.began < s.end.tick && !inOneLine(other, n) {
+		o := &other.Data
+		mayPair := o.role == s.Role && o.scope != s.scope.Name
+		if s.Role == spanfacts.Plain {
+			mayPair = o.role == spanfacts.Model && o.scope == s.scope.Name
+		}
+		if mayPair && o.began < s.end.tick && !inOneLine(other, n) {
 			return other
 		}
 	}

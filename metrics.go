@@ -3,6 +3,7 @@ package genaiguard
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"go.opentelemetry.io/otel"
@@ -116,13 +117,13 @@ func (m *metrics) count(o *outcome) {
 		m.movedInput.add(moved.In)
 		m.movedOutput.add(moved.Out)
 	}
+	if !o.keep.IsZero() && m.countsUsage() {
+		m.countUsage(o)
+	}
 }
 
-// countsUsageOf reports whether anyone would read the result of countUsage.
-func (m *metrics) countsUsageOf(o *outcome) bool {
-	if o.keep.IsZero() {
-		return false
-	}
+// countsUsage reports whether anyone would read the result of countUsage.
+func (m *metrics) countsUsage() bool {
 	for _, counter := range m.usage {
 		if counter != nil && counter.Enabled(context.Background()) {
 			return true
@@ -132,13 +133,16 @@ func (m *metrics) countsUsageOf(o *outcome) bool {
 }
 
 // countUsage records what a span keeps, whatever the actions are.
-func (m *metrics) countUsage(o *outcome, labels []attribute.KeyValue) {
+func (m *metrics) countUsage(o *outcome) {
 	kept := o.keep
 	if o.metered != nil {
 		kept = kept.Less(*o.metered)
 	}
 	// Copies, since a series keeps its attributes for good.
-	attrs := append(make([]attribute.KeyValue, 0, 2+len(labels)), labels...)
+	attrs := make([]attribute.KeyValue, 0, 2+len(o.labels)/2)
+	for pair := range slices.Chunk(o.labels, 2) {
+		attrs = append(attrs, attribute.String(strings.Clone(pair[0]), strings.Clone(pair[len(pair)-1])))
+	}
 	if model := o.model(); model != "" {
 		attrs = append(attrs, modelKey.String(strings.Clone(model)))
 	}
@@ -156,8 +160,8 @@ func (m *metrics) countUsage(o *outcome, labels []attribute.KeyValue) {
 	}
 }
 
-// labelsOf returns the attributes with these keys, of a span or else of its resource.
-func labelsOf(keys []attribute.Key, attrs []attribute.KeyValue, from *resource.Resource) (labels []attribute.KeyValue) {
+// labelsOf returns each of these keys and its value, on a span or else on its resource.
+func labelsOf(keys []attribute.Key, attrs []attribute.KeyValue, from *resource.Resource) (labels []string) {
 	for _, key := range keys {
 		value, found := from.Set().Value(key)
 		for i := range attrs {
@@ -166,7 +170,7 @@ func labelsOf(keys []attribute.Key, attrs []attribute.KeyValue, from *resource.R
 			}
 		}
 		if found {
-			labels = append(labels, attribute.KeyValue{Key: key, Value: value})
+			labels = append(labels, string(key), value.String())
 		}
 	}
 	return labels

@@ -107,6 +107,18 @@ func TestUsageCountersAreSplitAsAsked(t *testing.T) {
 	check(t, "arriving twice", read("genaiguard.usage."), want("region=eu,tenant=a"))
 }
 
+func TestALabelOfOneLayerCountsForTheCall(t *testing.T) {
+	spans := chat("outer", chat("inner").uses(100, 0).set("team", "inner")).uses(100, 0).set("tenant", "a").set("team", "outer").spans()
+	want := map[string]float64{"genaiguard.usage.input_tokens team=inner,tenant=a": 100}
+	keys := genaiguard.WithMetricAttributes("tenant", "team")
+	option, read := metered(t)
+	guarded(t, recorded.Player{}, spans, option, keys)
+	check(t, "live", read("genaiguard.usage."), want)
+	option, read = metered(t)
+	arrive(t, spans, len(spans), option, keys)
+	check(t, "arriving together", read("genaiguard.usage."), want)
+}
+
 func TestUsageCountersAreTheTotalAtAnySamplingRateAndInAnyMode(t *testing.T) {
 	eachPlayableFile(t, func(t *testing.T, file recorded.File) {
 		want := genaiguard.Audit(file.Spans).Counted

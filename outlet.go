@@ -109,9 +109,7 @@ func (o *outlet) pass(d *departures) (violations []Violation) {
 		if passed != nil {
 			o.end(passed)
 		}
-		if o.metrics.count(&s.outcome); o.metrics.countsUsageOf(&s.outcome) {
-			o.metrics.countUsage(&s.outcome, labelsOf(o.config.metricKeys, original.Attributes(), original.Resource()))
-		}
+		o.metrics.count(&s.outcome)
 		s.free()
 	}
 	for reason, n := range d.early {

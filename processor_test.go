@@ -471,7 +471,17 @@ func TestTwins(t *testing.T) {
 		total: tokens(100, 10),
 		want:  flagged{"step": "usage_duplicate_call"},
 	}, {
-		name:  "or no overlap",
+		name: "nor have steps that end before the call, as in a stream",
+		tree: root(call("chat a", "x", 1, 9), call("chat b", "x", 1, 10),
+			plain("step").uses(100, 10).scope("x").during(2, 7), plain("next").uses(100, 10).scope("x").during(3, 8)),
+		total: tokens(200, 20),
+		want:  flagged{"step": "usage_duplicate_call", "next": "usage_duplicate_call"},
+	}, {
+		name:  "a step that was over before the call began has its own tokens",
+		tree:  root(plain("step").uses(100, 10).scope("x").during(1, 2), call("call", "x", 3, 4)),
+		total: tokens(200, 20),
+	}, {
+		name:  "equal calls that do not overlap are two calls",
 		tree:  root(call("first", "x", 1, 2), call("second", "y", 3, 4)),
 		total: tokens(200, 20),
 	}, {

@@ -133,3 +133,31 @@ func (r *recentReplies) addReply(call *reply, now time.Duration) {
 		*r.byCounts.Add(key, now) = recentReply{call, r.latestEnd}
 	}
 }
+
+// absorb notes that a reply has had this twin, and so the twin's details.
+func (c *reply) absorb(twin *reply) {
+	if c.absorbed = append(c.absorbed, twin.labels.scope); c.sampled || !twin.sampled {
+		c.Details = c.Max(twin.figures).Details
+	}
+}
+
+// restoreReply pairs twins of different traces again, whichever is restored first.
+func (r *recentReplies) restoreReply(call *reply, now time.Duration) {
+	r.overlapping(call, now, func(other *reply) {
+		if call.keeperID == other.spanID {
+			other.absorb(call)
+		} else if other.keeperID == call.spanID {
+			call.absorb(other)
+		}
+	})
+	r.noteScope(call)
+	r.addReply(call, now)
+}
+
+func (r *recentReplies) restoreResponse(call *reply, now time.Duration) {
+	if other := r.findResponse(call, now); other == nil {
+		r.addResponse(call, now)
+	} else if other.figures = other.Max(call.figures); call.keeperID == 0 {
+		other.spanID = call.spanID
+	}
+}

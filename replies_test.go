@@ -135,3 +135,30 @@ func TestRepliesAreRememberedForAnHour(t *testing.T) {
 		check(t, "total", sum(exported(r.sink)), tokens(200, 20))
 	})
 }
+
+func TestAStepThatLeftWithACopyCountsForOneCall(t *testing.T) {
+	call := func(end int) *tree { return chat("c").uses(100, 10).during(1, end) }
+	checkEveryWay(t, plain("root", call(8), call(9), plain("step").uses(100, 10).during(2, 7)).during(0, 99).spans(), tokens(200, 20))
+}
+
+func TestADetailThatOnlyLaterTwinsHaveCountsOnce(t *testing.T) {
+	layers := func(id string) []*tree {
+		call := func(scope string, start, end int) *tree {
+			return chat("c").uses(100, 10).response(id).scope(scope).during(start, end)
+		}
+		return []*tree{call("x", 3, 7), call("y", 2, 8).cached(40), call("z", 1, 9).cached(40)}
+	}
+	for _, id := range []string{"", longID} {
+		for where, spans := range map[string][]genaiguard.Span{
+			"one trace": plain("root", layers(id)...).during(0, 99).spans(), "three traces": inTraces(layers(id)...),
+		} {
+			for how, out := range map[string][]genaiguard.Span{
+				"arriving":               arrivePromptly(t, spans),
+				"restored":               arriveWithRestarts(t, spans, false),
+				"restored, newest first": arriveWithRestarts(t, spans, true),
+			} {
+				check(t, fmt.Sprintf("%s, %s, id %q", where, how, id), spendingOn(out), spending{100, 10, 40, 0})
+			}
+		}
+	}
+}

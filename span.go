@@ -146,6 +146,9 @@ type decided struct {
 	aboveUsage bool
 	// metered is what the counters already have of keep, from a span that is not exported.
 	metered *figures
+	// labels is the keys and the values for WithMetricAttributes, in turn. Of two
+	// values for a key the last counts.
+	labels []string
 
 	toolID  idVerdict
 	askedAs string

@@ -16,8 +16,6 @@ type entry struct {
 	name       string
 	// span is nil for a plain span that is no root.
 	span *span
-	// labels is the keys and the values for WithMetricAttributes, in turn.
-	labels []string
 
 	remoteParent, incomplete bool
 	// waits says that Add asked the caller to hold it.
@@ -57,14 +55,16 @@ func (e *entry) code(c *packed.Codec, newSpan func() *span) {
 	c.Word(&s.process)
 	c.Strings(&s.scope.Name, &s.scope.Version)
 	s.Facts.Code(c)
-	c.List(&e.labels)
+	c.List(&s.labels)
 }
 
 // links is what a stored verdict says of other spans.
 type links struct {
 	twinID uint64
-	// absorbed is the scopes of a call's twins, if it is listed as a reply.
+	// If a call is listed as a reply, these are the scopes of its twins, and the
+	// figures with their details.
 	absorbed []string
+	figures  figures
 	listed   bool
 }
 
@@ -92,7 +92,9 @@ func (s *span) codeVerdict(c *packed.Codec, l *links) {
 		s.total.Code(c)
 	}
 	if l.listed {
-		c.List(&l.absorbed)
+		if c.List(&l.absorbed); len(l.absorbed) > 0 {
+			l.figures.Code(c)
+		}
 	}
 	if hasTwin {
 		c.Word(&l.twinID)

@@ -218,6 +218,12 @@ func TestTestdataArrivingOverTime(t *testing.T) {
 	})
 }
 
+func TestTestdataWithARestartAfterEverySpan(t *testing.T) {
+	eachFile(t, func(t *testing.T, file recorded.File) {
+		checkFigures(t, "restored", file, arriveWithRestarts(t, shuffled(file.Spans, 1), false))
+	})
+}
+
 // storedEdit is a line of a file in testdata/v1: what the first release did to a span.
 type storedEdit struct {
 	File, Span string

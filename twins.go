@@ -68,6 +68,19 @@ func (t *traceTree) pairTwin(n *node) {
 	t.coverSilent(n, call)
 	t.listReply(n, call)
 	recents.addReply(call, now)
+	t.stripCopyingSteps(n, call)
+}
+
+// stripCopyingSteps takes a call's usage off the steps that ended before it, as
+// those of a stream do, and have not left.
+func (t *traceTree) stripCopyingSteps(n *node, call *reply) {
+	for i := len(t.replies) - 2; i >= max(len(t.replies)-maxStepsBack, 0) && call.start.before(t.replies[i].latestEnd); i-- {
+		step := t.replies[i]
+		if s := step.node.Data.span; passesOnReply(call, step.reply) && s.twin == nil && canMerge(s, n.Data.span) && !inOneLine(step.node, n) {
+			t.replies, s.reply = slices.Delete(t.replies, i, i+1), nil
+			t.yieldToTwin(step.node, &twin{call.figures, call.spanID, call.sampled, n})
+		}
+	}
 }
 
 // findTwin also notes on the earlier reply that it now has this twin.
@@ -84,7 +97,7 @@ func (t *traceTree) findTwin(n *node, call *reply, longID bool, now time.Duratio
 	best, bestNode := t.findTwinInTrace(n, call)
 	if best == nil && (t.recents.manyScopes || !longID) {
 		t.recents.overlapping(call, now, func(earlier *reply) {
-			if areTwins(earlier, call) && isCloserTwin(earlier, best, call) {
+			if earlier.keeperID == 0 && areTwins(earlier, call) && isCloserTwin(earlier, best, call) {
 				best = earlier
 			}
 		})
@@ -95,12 +108,8 @@ func (t *traceTree) findTwin(n *node, call *reply, longID bool, now time.Duratio
 	if found = (twin{best.figures, best.spanID, best.sampled, bestNode}); bestNode != nil {
 		found.spanID = bestNode.ID
 	}
-	best.absorbed = append(best.absorbed, call.labels.scope)
-	if best.sampled || !call.sampled {
-		best.Details = best.Max(call.figures).Details
-		if longID {
-			t.recents.addResponse(call, now)
-		}
+	if best.absorb(call); longID && (best.sampled || !call.sampled) {
+		t.recents.addResponse(call, now)
 	}
 	return found, true
 }
@@ -119,11 +128,12 @@ const maxStepsBack = 16
 func (t *traceTree) findTwinInTrace(n *node, call *reply) (best *reply, bestNode *node) {
 	for i := len(t.replies) - 1; i >= 0; i-- {
 		earlier := &t.replies[i]
-		mayOverlap := t.manyScopes && call.start.before(earlier.latestEnd)
-		if !mayOverlap && (call.role != spanfacts.Plain || i < len(t.replies)-maxStepsBack) {
+		mayOverlap, isNear := call.start.before(earlier.latestEnd), i >= len(t.replies)-maxStepsBack
+		if inSight := mayOverlap && t.manyScopes || isNear && (mayOverlap || call.role == spanfacts.Plain); !inSight {
 			break
 		}
-		isTwin := areTwins(earlier.reply, call) || passesOnReply(earlier.reply, call)
+		leftWithCopy := passesOnReply(call, earlier.reply) && earlier.node.Data.span.left && len(earlier.absorbed) == 0
+		isTwin := areTwins(earlier.reply, call) || passesOnReply(earlier.reply, call) || leftWithCopy
 		if isTwin && isCloserTwin(earlier.reply, best, call) && !inOneLine(earlier.node, n) {
 			best, bestNode = earlier.reply, earlier.node
 		}
@@ -208,11 +218,12 @@ func canMerge(keeper, other *span) bool {
 		keeper.sampled == other.sampled && !keeper.settledEarlier() && keeper.metered == nil
 }
 
-// merge puts every figure of one call, and its model's name, on one of its two spans.
+// merge puts every figure of one call, its model's name and its labels on one of its two spans.
 func merge(keeper, other *span, rule Rule) {
 	if keeper.gain(other.keep, &other.reported, rule); keeper.model() == "" {
 		keeper.gainedModel = other.model()
 	}
+	keeper.labels = slices.Concat(other.labels, keeper.labels)
 	keeper.standsFor, other.keep, other.standsFor = keeper.keep, figures{}, figures{}
 }
 
@@ -280,17 +291,23 @@ func (t *traceTree) listReply(n *node, call *reply) {
 	n.Data.span.reply, t.replies = call, append(t.replies, listedReply{call, n, latest})
 }
 
-// rememberReplies makes the calls that have kept their tokens recent again.
+// rememberReplies makes the calls of a restored trace recent again.
 func (t *traceTree) rememberReplies() {
 	now := t.recents.now()
 	t.recents.mu.Lock()
 	defer t.recents.mu.Unlock()
-	for _, listed := range t.replies {
-		if s := listed.node.Data.span; !s.whole.Tokens.IsZero() {
-			t.recents.noteScope(listed.reply)
-			if t.recents.addReply(listed.reply, now); len(s.ID) >= longResponseID {
-				t.recents.addResponse(listed.reply, now)
-			}
+	for _, n := range t.Nodes() {
+		s := n.Data.span
+		if s == nil || s.whole.Tokens.IsZero() || s.reply == nil && s.duplicateOf == 0 {
+			continue
+		}
+		call := s.reply
+		if call == nil {
+			call = t.recents.replyOf(&s.reported, t.id)
+			call.keeperID = s.duplicateOf
+		}
+		if t.recents.restoreReply(call, now); len(s.ID) >= longResponseID {
+			t.recents.restoreResponse(call, now)
 		}
 	}
 }

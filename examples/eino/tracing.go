@@ -122,8 +122,7 @@ func appendMessage(chunks []*schema.Message, output callbacks.CallbackOutput) []
 // record writes a node's message on the span in ctx. It avoids schema.ConcatMessages,
 // which reads the chunks' Extra field while the agent is writing it.
 func record(ctx context.Context, info *callbacks.RunInfo, chunks []*schema.Message) {
-	// A lambda may hand on a model's message, and so repeat the usage beside the model's
-	// span. If it ends first, as it mostly does in a stream, the guard counts both.
+	// A lambda may hand on a model's message, and so repeat the usage beside the model's span.
 	if info.Component == compose.ComponentOfLambda {
 		return
 	}
