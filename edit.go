@@ -81,8 +81,10 @@ func (o *outcome) mayChange(c *config) bool {
 func (o *outcome) edit(c *config, traceID trace.TraceID) Edit {
 	e := Edit{TraceID: traceID, SpanID: spanID(o.id), Reject: o.isRejected(c)}
 	if o.mayChange(c) {
-		if e.change = new(change); !e.change.fill(o, c) {
-			e.change = nil
+		if made := new(change); made.fill(o, c) {
+			made.scope = spanfacts.Scope{Name: detached(made.scope.Name), Version: detached(made.scope.Version)}
+			made.costKey, made.model = detached(made.costKey), detached(made.model)
+			e.change = made
 		}
 	}
 	return e

@@ -22,6 +22,8 @@ type finishedTrace struct {
 	// spans is memory for the entries, of which the first used are in use.
 	spans []*span
 	used  int
+	// verdicts is memory for packVerdicts.
+	verdicts []byte
 }
 
 func (t *finishedTrace) newSpan() *span {
@@ -44,8 +46,8 @@ func (t *finishedTrace) clear() {
 }
 
 // unpack reads the spans and builds their tree.
-func (t *finishedTrace) unpack(facts []byte, forgottenUntil int64) error {
-	c, newSpan := packed.Reader(string(facts)), t.newSpan
+func (t *finishedTrace) unpack(facts string, forgottenUntil int64) error {
+	c, newSpan := packed.Reader(facts), t.newSpan
 	for before := c.Unread(); before != ""; before = c.Unread() {
 		t.entries = append(t.entries, entry{first: len(t.entries)})
 		e := &t.entries[len(t.entries)-1]
@@ -213,9 +215,9 @@ func (t *finishedTrace) restoreLinks(n *node, l *links) {
 	}
 }
 
-// packVerdicts is the reverse of restore.
-func (t *finishedTrace) packVerdicts(buffer []byte) []byte {
-	c := packed.Writer(buffer)
+// packVerdicts is the reverse of restore. The caller must copy the result.
+func (t *finishedTrace) packVerdicts() []byte {
+	c := packed.Writer(t.verdicts[:0])
 	for i := range t.entries {
 		e, s := &t.entries[i], t.entries[i].span
 		if !e.waits || e.first != i {
@@ -235,7 +237,8 @@ func (t *finishedTrace) packVerdicts(buffer []byte) []byte {
 		}
 		s.codeVerdict(&c, &l)
 	}
-	return c.Written()
+	t.verdicts = c.Written()
+	return t.verdicts
 }
 
 // patience is how much longer a caller can hold its spans.

@@ -3,6 +3,7 @@ package genaiguard
 import (
 	"cmp"
 	"encoding/binary"
+	"unique"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -187,3 +188,12 @@ func (o *outcome) gain(gained figures, from *reported, rule Rule) {
 func (o *outcome) model() string { return cmp.Or(o.Model, o.gainedModel) }
 
 func (o *outcome) inDoubt() bool { return (o.broken | o.flaggedEarlier).has(UsageAmbiguous) }
+
+// detached returns a shared copy of a text that is to outlive its trace, whose facts
+// it would otherwise keep alive.
+func detached(text string) string {
+	if text == "" {
+		return ""
+	}
+	return unique.Make(text).Value()
+}

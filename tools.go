@@ -53,7 +53,7 @@ func (t *traceTree) toolEvidenceOf(n *node) (e toolEvidence) {
 	for _, call := range slices.Backward(calls) {
 		c, earlier := call.Data.span, !s.start.before(call.Data.span.start)
 		e.anyCallBefore = e.anyCallBefore || earlier
-		if c.Role != spanfacts.Model || nearestAgent(call, false) != agent {
+		if c.Role != spanfacts.Model || !earlier && agentHasCalls || nearestAgent(call, false) != agent {
 			continue
 		}
 		if agentHasCalls = true; !earlier || c.Failed {

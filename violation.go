@@ -38,14 +38,14 @@ func (v Violation) Error() string {
 }
 
 func (o *outcome) violation(rule Rule, action Action, prefix string, traceID trace.TraceID) Violation {
-	v := Violation{Rule: rule, Action: action, TraceID: traceID, SpanID: spanID(o.id), SpanName: o.name, Scope: o.scope.Name}
+	v := Violation{Rule: rule, Action: action, TraceID: traceID, SpanID: spanID(o.id), SpanName: detached(o.name), Scope: detached(o.scope.Name)}
 	if toolIDRules.has(rule) {
-		v.ToolCallID = o.ID
+		v.ToolCallID = detached(o.ID)
 	} else {
 		v.Reported, v.Beneath, v.Kept = usageOf(o.Written), usageOf(figures{Tokens: o.counted}), usageOf(o.keep)
 	}
 	fill := func(variable string) string { return o.textOf(variable, prefix) }
-	v.Detail, v.Cure = os.Expand(o.reasons[rule].detail, fill), os.Expand(o.reasons[rule].cure, fill)
+	v.Detail, v.Cure = os.Expand(o.reasons[rule].detail, fill), detached(os.Expand(o.reasons[rule].cure, fill))
 	return v
 }
 

@@ -16,8 +16,9 @@ var ErrDamaged = errors.New("the stored data is damaged")
 // Codec writes the values that it is given, or reads into them.
 type Codec struct {
 	written []byte
-	// unread is text, so that the strings which are read can share it.
-	unread           string
+	// data is text, so that the strings which are read can share it.
+	data             string
+	at               int
 	reading, damaged bool
 }
 
@@ -25,13 +26,13 @@ type Codec struct {
 func Writer(buffer []byte) Codec { return Codec{written: buffer} }
 
 // Reader returns a Codec that reads from data. After damage it reads zeros.
-func Reader(data string) Codec { return Codec{unread: data, reading: true} }
+func Reader(data string) Codec { return Codec{data: data, reading: true} }
 
 // Written returns the buffer with all that was written.
 func (c *Codec) Written() []byte { return c.written }
 
 // Unread returns what a reader has not read yet.
-func (c *Codec) Unread() string { return c.unread }
+func (c *Codec) Unread() string { return c.data[c.at:] }
 
 // Err reports whether a reader has met damage.
 func (c *Codec) Err() error {
@@ -41,39 +42,54 @@ func (c *Codec) Err() error {
 	return nil
 }
 
-func (c *Codec) fail() { c.unread, c.damaged = "", true }
+func (c *Codec) fail() { c.at, c.damaged = len(c.data), true }
 
 // number writes n, or returns the number that it reads.
 func (c *Codec) number(n uint64) uint64 {
-	if !c.reading {
-		c.written = binary.AppendUvarint(c.written, n)
-		return n
+	if c.reading {
+		return c.readNumber()
 	}
-	n = 0
-	for i := range min(len(c.unread), binary.MaxVarintLen64) {
-		b := c.unread[i]
-		if n |= uint64(b&0x7f) << (7 * i); b < 0x80 {
-			c.unread = c.unread[i+1:]
+	c.writeNumber(n)
+	return n
+}
+
+// writeNumber is [binary.AppendUvarint] in place, which spares the collector a write.
+func (c *Codec) writeNumber(n uint64) {
+	for ; n >= 0x80; n >>= 7 {
+		c.written = append(c.written, byte(n)|0x80)
+	}
+	c.written = append(c.written, byte(n))
+}
+
+func (c *Codec) readNumber() (n uint64) {
+	for shift := uint(0); c.at < len(c.data); shift += 7 {
+		b := c.data[c.at]
+		c.at++
+		if n |= uint64(b&0x7f) << (shift & 63); b < 0x80 {
 			return n
 		}
 	}
-	c.fail()
+	c.damaged = true
 	return 0
 }
 
-func (c *Codec) take(size uint64) (taken string) {
-	if size > uint64(len(c.unread)) {
+func (c *Codec) take(size uint64) string {
+	if size > uint64(len(c.data)-c.at) {
 		c.fail()
 		return ""
 	}
-	taken, c.unread = c.unread[:size], c.unread[size:]
-	return taken
+	c.at += int(size)
+	return c.data[c.at-int(size) : c.at]
 }
 
 // Ints codes numbers. Small ones that are not negative take the least room.
 func (c *Codec) Ints(values ...*int64) {
 	for _, v := range values {
-		*v = int64(c.number(uint64(*v)))
+		if c.reading {
+			*v = int64(c.readNumber())
+		} else {
+			c.writeNumber(uint64(*v))
+		}
 	}
 }
 
@@ -103,24 +119,27 @@ func (c *Codec) Bytes(array []byte) {
 // Bools codes up to 64 flags as one number.
 func (c *Codec) Bools(flags ...*bool) {
 	var set uint64
+	if c.reading {
+		set = c.readNumber()
+		for _, flag := range flags {
+			*flag, set = set&1 != 0, set>>1
+		}
+		return
+	}
 	for i, flag := range flags {
 		if *flag {
 			set |= 1 << i
 		}
 	}
-	if set = c.number(set); c.reading {
-		for i, flag := range flags {
-			*flag = set&(1<<i) != 0
-		}
-	}
+	c.writeNumber(set)
 }
 
 // Strings codes texts.
 func (c *Codec) Strings(values ...*string) {
 	for _, v := range values {
-		if size := c.number(uint64(len(*v))); c.reading {
-			*v = c.take(size)
-		} else {
+		if c.reading {
+			*v = c.take(c.readNumber())
+		} else if c.writeNumber(uint64(len(*v))); *v != "" {
 			c.written = append(c.written, *v...)
 		}
 	}
@@ -137,7 +156,7 @@ func (c *Codec) List(list *[]string) {
 func Len[T any](c *Codec, list *[]T) int {
 	n := c.number(uint64(len(*list)))
 	if c.reading {
-		if n > uint64(len(c.unread)) {
+		if n > uint64(len(c.Unread())) {
 			c.fail()
 			n = 0
 		}

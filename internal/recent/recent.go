@@ -10,15 +10,16 @@ import (
 // Table is bounded by size and by age. It is not safe for concurrent use.
 //
 // The entries are in a ring, and each bucket is a chain through it from the newest.
-// So an entry that is overwritten needs no removal: its chain just ends there.
+// So an entry that is overwritten needs no removal: its chain just ends there. A
+// bucket also has a bit for each key in its chain, so most misses never read the ring.
 type Table[V any] struct {
 	// MaxSize and MaxAge are its bounds. Zero means none. MaxSize is a power of two.
 	MaxSize int
 	MaxAge  time.Duration
 
 	ring    []entry[V]
-	added   int   // entries ever added; each is known by its number, from 1
-	buckets []int // as many as the ring has room for
+	added   int      // entries ever added; each is known by its number, from 1
+	buckets []bucket // as many as the ring has room for
 }
 
 type entry[V any] struct {
@@ -30,10 +31,20 @@ type entry[V any] struct {
 
 func (t *Table[V]) entry(number int) *entry[V] { return &t.ring[(number-1)&(len(t.ring)-1)] }
 
-func (t *Table[V]) bucket(key uint64) *int {
+// bucket is the number of its newest entry, above keyBits bits for its keys.
+type bucket uint64
+
+const keyBits = 16
+
+func (b bucket) newest() int { return int(b >> keyBits) }
+
+func (t *Table[V]) bucketOf(key uint64) (b *bucket, keyBit bucket) {
 	const golden = 0x9e3779b97f4a7c15
-	return &t.buckets[int(key*golden>>32)&(len(t.buckets)-1)]
+	mixed := key * golden
+	return &t.buckets[int(mixed>>28)&(len(t.buckets)-1)], 1 << (mixed >> 60)
 }
+
+func (t *Table[V]) isKept(number int) bool { return number > max(t.added-len(t.ring), 0) }
 
 // Add returns the place for a new value, which is that of the oldest if the table is
 // full. Now is the time on any steady clock.
@@ -42,19 +53,28 @@ func (t *Table[V]) Add(key uint64, now time.Duration) *V {
 		t.grow()
 	}
 	t.added++
-	e, newest := t.entry(t.added), t.bucket(key)
-	e.key, e.at, e.previous, *newest = key, now, *newest, t.added
+	e := t.entry(t.added)
+	e.key, e.at = key, now
+	t.link(t.added)
 	return &e.value
+}
+
+func (t *Table[V]) link(number int) {
+	e := t.entry(number)
+	b, keys := t.bucketOf(e.key)
+	if e.previous = b.newest(); t.isKept(e.previous) {
+		keys |= *b & (1<<keyBits - 1)
+	}
+	*b = bucket(number)<<keyBits | keys
 }
 
 func (t *Table[V]) grow() {
 	ring := make([]entry[V], max(2*len(t.ring), 4))
-	t.ring, t.buckets = ring[:copy(ring, t.ring)], make([]int, len(ring))
-	for i := range t.ring {
-		newest := t.bucket(t.ring[i].key)
-		t.ring[i].previous, *newest = *newest, i+1
+	copy(ring, t.ring)
+	t.ring, t.buckets = ring, make([]bucket, len(ring))
+	for i := range t.added {
+		t.link(i + 1)
 	}
-	t.ring = ring
 }
 
 // Lookup yields the values of a key, newest first. They are valid until the next Add.
@@ -63,7 +83,8 @@ func (t *Table[V]) Lookup(key uint64, now time.Duration) iter.Seq[*V] {
 		if t.added == 0 {
 			return
 		}
-		for number := *t.bucket(key); number > max(t.added-len(t.ring), 0); {
+		b, keyBit := t.bucketOf(key)
+		for number := b.newest(); *b&keyBit != 0 && t.isKept(number); {
 			e := t.entry(number)
 			if t.MaxAge > 0 && now-e.at > t.MaxAge || e.key == key && !yield(&e.value) {
 				return
