@@ -9,16 +9,17 @@
 //
 // # Guarding an exporter
 //
-// [New] wraps the span processor that you already have:
+// Write [WithBatcher] in place of sdktrace.WithBatcher:
 //
-//	guard := genaiguard.New(sdktrace.NewBatchSpanProcessor(exporter))
-//	tp := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(guard))
+//	tp := sdktrace.NewTracerProvider(genaiguard.WithBatcher(exporter))
 //
 // The guard must be in front of the exporter. The SDK gives each registered
-// processor the same span, so a guard that is registered beside it repairs nothing.
+// processor the same span, so one that is registered beside the guard gets it
+// unrepaired. [New] puts a guard in front of any span processor, and [Tee] puts
+// several behind one guard.
 //
-// The guard follows the ancestry of live spans, and judges each span as it ends.
-// A span whose verdict depends on one that is still live is held until that ends.
+// The guard follows the ancestry of open spans, and judges each span as it ends.
+// A span whose verdict depends on one that is still open is held until that ends.
 // Every other span is passed on within its own End.
 //
 // # Rules, actions and modes
@@ -27,12 +28,21 @@
 // mode, [Lenient], repeated usage moves to app.aggregate.usage.*, a made-up id
 // moves to genaiguard.tool_call.original_id, and genaiguard.violations names the
 // rule. No span and no value is lost. [Strict] withholds such spans and makes
-// ForceFlush and Shutdown fail; package genaiguardtest sets that up for a test in
-// one line. [Observe] only flags.
+// ForceFlush and Shutdown fail, and [Observe] only flags. Package genaiguardtest
+// fails a test on the same violations.
 //
-// Where a trace cannot settle its total, the span is flagged [UsageAmbiguous]. A
-// clean trace still need not equal the invoice, since tokens that are on no span
-// are out of the guard's sight: [Totals.Reconcile] checks that.
+// Where a trace cannot settle its total, a span is flagged [UsageAmbiguous], and
+// where a model call reports no usage, [UsageMissing]. A clean trace still need
+// not equal the invoice, since a call that has no span is out of the guard's
+// sight: [Totals.Reconcile] checks that.
+//
+// The guard reads the OpenTelemetry conventions and the keys of many other
+// emitters. [WithDialect] adds one that it does not know.
+//
+// # Counting tokens
+//
+// The genaiguard.usage.* counters have each call once, by model and provider.
+// [WithMetricAttributes] splits them further, such as by tenant.
 //
 // # Finished traces
 //
