@@ -2,6 +2,7 @@ package genaiguard
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -51,8 +52,10 @@ type change struct {
 	flags          ruleSet
 
 	excess, credited, total tokens
-	duplicateOf             uint64
-	summary                 summary
+	// subtotal is set on a span that keeps a remainder: that, and all beneath it.
+	subtotal    tokens
+	duplicateOf uint64
+	summary     summary
 
 	// repairsCounts moves the counts, and makesWhole corrects them where they are.
 	repairsCounts, makesWhole bool
@@ -122,6 +125,12 @@ func (e *change) fill(o *outcome, c *config) bool {
 	needsZeros := o.Role.IsCall() && to.Bare == 0 && (!o.aboveUsage || o.CountsInContent)
 	e.writesStandardKeys = changed && (to.In+to.Out > 0 || needsZeros) ||
 		o.NonStandard && strips.has(UsageDoubleCounted) && to.In+to.Out > 0
+	if o.NonStandard && e.writesStandardKeys && o.Role == spanfacts.Model && to.In+to.Out > 0 {
+		e.model = cmp.Or(e.model, o.Model) // without it Phoenix takes some for no call
+	}
+	if e.repairsCounts && o.aboveUsage && to.In+to.Out > 0 {
+		e.subtotal = to.Tokens.Plus(o.counted)
+	}
 	e.movesInvalid, e.movesToolID = repairs.has(UsageInvalid), repairs&toolIDRules != 0
 	if to.Tokens.IsZero() {
 		keepsDetails := !to.IsZero() && !o.broken.has(UsageAmbiguous) && !o.copyOfOthers
@@ -253,12 +262,34 @@ func (e *change) appendFigures(attrs []attribute.KeyValue, staying *[len(standar
 		}
 	}
 	if e.model != "" {
-		attrs = append(slices.DeleteFunc(attrs, func(kv attribute.KeyValue) bool { return kv.Key == modelKey }), modelKey.String(e.model))
+		attrs = withModel(attrs, e.model)
+	}
+	if !e.subtotal.IsZero() {
+		attrs = append(attrs, subtotalForMLflow(e.subtotal, e.from.Details))
 	}
 	if e.to.Cost > 0 && e.to.Cost != e.from.Cost {
 		attrs = append(attrs, attribute.Float64(cmp.Or(e.costKey, spanfacts.UsageCost), e.to.Cost))
 	}
 	return attrs
+}
+
+func withModel(attrs []attribute.KeyValue, model string) []attribute.KeyValue {
+	i := slices.IndexFunc(attrs, func(kv attribute.KeyValue) bool { return kv.Key == modelKey })
+	if i < 0 {
+		return append(attrs, modelKey.String(model))
+	}
+	if attrs[i].Value.AsString() == "" {
+		attrs[i] = modelKey.String(model)
+	}
+	return attrs
+}
+
+// subtotalForMLflow keeps a remainder from hiding the calls beneath it. MLflow counts
+// only the top-most span with usage, and prefers this key.
+func subtotalForMLflow(t tokens, d details) attribute.KeyValue {
+	return attribute.String(spanfacts.MLflowUsage, fmt.Sprintf(
+		`{"input_tokens":%d,"output_tokens":%d,"total_tokens":%d,"cache_read_input_tokens":%d,"cache_creation_input_tokens":%d}`,
+		t.In, t.Out, t.In+t.Out, d.CacheRead, d.CacheWrite))
 }
 
 // marks appends the attributes of the guard's own.

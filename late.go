@@ -41,7 +41,7 @@ func (t *traceTree) makeUpForAncestors(n *node) {
 		}
 		inDoubtNow := now.why != nil && now.why.rule == UsageAmbiguous || a.standsFor.Tokens != now.keep.Tokens || !a.standsFor.Less(now.keep).IsZero()
 		if inDoubtNow && !a.inDoubt() && !s.broken.has(UsageAmbiguous) {
-			s.excess, s.witness = now.excess, a.spanRef
+			s.witness = a.spanRef
 			s.note(ancestorLeft)
 		}
 	}

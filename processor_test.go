@@ -755,10 +755,18 @@ func TestWhatIsWritten(t *testing.T) {
 			"genaiguard.duplicate_of": "0000000000000002",
 		},
 	}, {
+		name: "a call in another dialect gets the standard keys for its counts and its model",
+		tree: under(x().set("openinference.span.kind", "LLM").set("llm.model_name", "m").with(attribute.Int("llm.token_count.prompt", 100))),
+		want: attrs{
+			"openinference.span.kind": "LLM", "llm.model_name": "m", "llm.token_count.prompt": "100",
+			inputKey: "100", outputKey: "0", "gen_ai.request.model": "m",
+		},
+	}, {
 		name: "an ambiguous span that keeps tokens says that they are its own",
 		tree: x(call(), chat("stream")).uses(300, 30),
 		want: attrs{
-			inputKey: "200", outputKey: "20", violationsKey: ambiguous, "genaiguard.usage.own": "true",
+			"mlflow.chat.tokenUsage": `{"input_tokens":300,"output_tokens":30,"total_tokens":330,"cache_read_input_tokens":0,"cache_creation_input_tokens":0}`,
+			inputKey:                 "200", outputKey: "20", violationsKey: ambiguous, "genaiguard.usage.own": "true",
 			"app.aggregate.usage.input_tokens": "300", "app.aggregate.usage.output_tokens": "30",
 			"genaiguard.unattributed.input_tokens": "200", "genaiguard.unattributed.output_tokens": "20",
 			accountingKey: "ambiguous", "genaiguard.trace.input_tokens": "300", "genaiguard.trace.output_tokens": "30",
@@ -867,6 +875,13 @@ func TestWhatIsWritten(t *testing.T) {
 			check(t, "attributes", textOf(out[i].Attributes), test.want)
 		})
 	}
+}
+
+func TestASecondGuardDoesNotCountMLflowsSubtotal(t *testing.T) {
+	spans := agent("a", chat("c").uses(100, 10).cached(40), chat("stream")).uses(300, 30).cached(40).spans()
+	once := guarded(t, recorded.Player{}, spans)
+	check(t, "plain sum", genaiguard.Audit(once).PlainSum, genaiguard.Usage{InputTokens: 300, OutputTokens: 30, CacheReadTokens: 40})
+	check(t, "attributes", attributesByID(guarded(t, recorded.Player{}, once)), attributesByID(once))
 }
 
 func TestInvalidCounts(t *testing.T) {

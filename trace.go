@@ -94,13 +94,13 @@ type scratch struct {
 
 var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 
-// makeRoom grows a short trace by a few spans, and a long one by a quarter. Callers
-// keep millions of them, so doubling would waste too much.
+// makeRoom grows the facts by a quarter. Callers keep millions of traces, so doubling
+// would waste too much.
 func (t *Trace) makeRoom(more int) {
 	if kept := t.facts.String(); len(kept)+more > t.facts.Cap() {
 		size := len(kept) + more
 		t.facts.Reset()
-		t.facts.Grow(size + max(size/4, min(3*size, 384)))
+		t.facts.Grow(size + max(size/4, 128))
 		t.facts.WriteString(kept)
 	}
 }

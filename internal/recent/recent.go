@@ -13,13 +13,14 @@ import (
 // So an entry that is overwritten needs no removal: its chain just ends there. A
 // bucket also has a bit for each key in its chain, so most misses never read the ring.
 type Table[V any] struct {
-	// MaxSize and MaxAge are its bounds. Zero means none. MaxSize is a power of two.
+	// MaxSize and MaxAge are its bounds. Zero means none. MaxSize is a power of two,
+	// and at least pageSize.
 	MaxSize int
 	MaxAge  time.Duration
 
-	ring    []entry[V]
-	added   int      // entries ever added; each is known by its number, from 1
-	buckets []bucket // as many as the ring has room for
+	ring    []*[pageSize]entry[V] // in pages, so that it grows without a copy
+	added   int                   // entries ever added; each is known by its number, from 1
+	buckets []bucket              // as many as the ring may have entries
 }
 
 type entry[V any] struct {
@@ -29,7 +30,12 @@ type entry[V any] struct {
 	at       time.Duration
 }
 
-func (t *Table[V]) entry(number int) *entry[V] { return &t.ring[(number-1)&(len(t.ring)-1)] }
+const pageSize = 64
+
+func (t *Table[V]) entry(number int) *entry[V] {
+	i := uint(number-1) & uint(len(t.buckets)-1)
+	return &t.ring[i/pageSize][i%pageSize]
+}
 
 // bucket is the number of its newest entry, above keyBits bits for its keys.
 type bucket uint64
@@ -44,12 +50,12 @@ func (t *Table[V]) bucketOf(key uint64) (b *bucket, keyBit bucket) {
 	return &t.buckets[int(mixed>>28)&(len(t.buckets)-1)], 1 << (mixed >> 60)
 }
 
-func (t *Table[V]) isKept(number int) bool { return number > max(t.added-len(t.ring), 0) }
+func (t *Table[V]) isKept(number int) bool { return number > max(t.added-len(t.buckets), 0) }
 
 // Add returns the place for a new value, which is that of the oldest if the table is
 // full. Now is the time on any steady clock.
 func (t *Table[V]) Add(key uint64, now time.Duration) *V {
-	if t.added == len(t.ring) && (t.MaxSize == 0 || t.added < t.MaxSize) {
+	if t.added == len(t.ring)*pageSize && (t.MaxSize == 0 || t.added < t.MaxSize) {
 		t.grow()
 	}
 	t.added++
@@ -69,9 +75,10 @@ func (t *Table[V]) link(number int) {
 }
 
 func (t *Table[V]) grow() {
-	ring := make([]entry[V], max(2*len(t.ring), 4))
-	copy(ring, t.ring)
-	t.ring, t.buckets = ring, make([]bucket, len(ring))
+	if t.ring = append(t.ring, new([pageSize]entry[V])); t.added < len(t.buckets) {
+		return
+	}
+	t.buckets = make([]bucket, max(2*t.added, pageSize))
 	for i := range t.added {
 		t.link(i + 1)
 	}

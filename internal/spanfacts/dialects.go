@@ -48,7 +48,7 @@ var operations = words(map[string]string{
 
 const (
 	langfuseUsage  = "langfuse.observation.usage_details#"
-	mlflowUsage    = "mlflow.chat.tokenUsage#"
+	mlflowUsage    = MLflowUsage + "#"
 	langsmithUsage = "langsmith.usage_metadata#"
 	braintrust     = "braintrust.metrics#"
 	genkitUsage    = "genkit:output#usage."

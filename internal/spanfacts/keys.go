@@ -30,6 +30,7 @@ const (
 	TraceAccounting    = "genaiguard.trace.accounting"
 	TraceInput         = "genaiguard.trace.input_tokens"
 	TraceOutput        = "genaiguard.trace.output_tokens"
+	MLflowUsage        = "mlflow.chat.tokenUsage"
 )
 
 // Meaning is what an attribute says.

@@ -29,6 +29,12 @@ func (t *Table) Read(f *Facts, s *Source, prefix string) (genAI bool) {
 	if c.hasMarks {
 		f.Earlier = t.readEarlier(s, prefix)
 	}
+	if f.Earlier != nil && f.Earlier.Own && c.has(Input) && c.sources[Input].key == InputTokens {
+		// There the guard may have put the sum of the span and all beneath it.
+		isSubtotal := func(kv attribute.KeyValue) bool { return kv.Key == MLflowUsage }
+		s.Attributes, c = slices.DeleteFunc(slices.Clone(s.Attributes), isSubtotal), clues{}
+		c.gather(t, s.Attributes, s.Scope, false)
+	}
 	f.Role, f.Unconfirmed = c.readRole()
 	switch {
 	case s.Dropped && c.roleSource == nil && RoleByName(s.Name) == Model:
