@@ -78,7 +78,7 @@ func (o *outcome) isRejected(c *config) bool { return o.reportedRules(c)&c.rules
 
 // mayChange is a quick test that is false for most spans.
 func (o *outcome) mayChange(c *config) bool {
-	return o.sampled && (o.reportedRules(c) != 0 || o.hasTotal || o.summary != noSummary || o.NonStandard || o.Earlier != nil || o.keep != o.whole || o.gainedModel != "")
+	return o.sampled && (o.reportedRules(c) != 0 || o.hasTotal || o.summary != noSummary || o.NonStandard || o.Earlier != nil || o.keep != o.whole || o.gained != nil)
 }
 
 func (o *outcome) edit(c *config, traceID trace.TraceID) Edit {
@@ -95,7 +95,7 @@ func (o *outcome) edit(c *config, traceID trace.TraceID) Edit {
 
 // fill turns a verdict into a change, and reports whether that does anything.
 func (e *change) fill(o *outcome, c *config) bool {
-	e.config, e.scope, e.costKey, e.flags = c, o.scope, cmp.Or(o.gainedCostKey, o.CostKey), o.reportedRules(c)
+	e.config, e.scope, e.costKey, e.flags = c, o.scope, o.costKey(), o.reportedRules(c)
 	e.summary, e.total, e.hasTotal = o.summary, o.total, o.hasTotal
 	e.dropsSummary = o.Earlier != nil && (o.Earlier.HasTotal || o.Earlier.Accounting != "")
 	if e.flags.has(UsageAmbiguous) || e.flags != 0 && o.why == leftToOpenCalls {
@@ -107,10 +107,10 @@ func (e *change) fill(o *outcome, c *config) bool {
 	if repairs&collisionRules == 0 {
 		to = to.Max(o.whole)
 	}
-	if strips.has(o.gainedBy) {
-		e.model = o.gainedModel
-	} else {
+	if !strips.has(o.gainedBy) {
 		to = to.Min(o.whole)
+	} else if o.Model == "" {
+		e.model = o.model()
 	}
 	if e.repairsCounts = to.Tokens != o.whole.Tokens; e.repairsCounts {
 		e.credited, e.duplicateOf = o.credited, o.duplicateOf

@@ -131,34 +131,36 @@ var summaryNames = []string{"", "exact", "ambiguous", "partial"}
 // decided is all that the guard has concluded about a span.
 type decided struct {
 	verdict
-	broken  ruleSet
 	reasons [ruleCount]*reason
 
 	// credited is what it gave up to an ancestor that had left.
 	credited tokens
-	// gainedBy is the rule whose repair, on another span, gave this one figures.
-	gainedBy Rule
-	// gainedCostKey and gainedModel come with those figures, where it had none.
-	gainedCostKey, gainedModel string
-	duplicateOf                uint64
-	// copyOfOthers says that it was stripped by its own word, not by a comparison.
-	copyOfOthers bool
-	// aboveUsage says that spans beneath it have counts.
-	aboveUsage bool
+	// total is its genaiguard.trace.* counts, if it hasTotal.
+	total       tokens
+	duplicateOf uint64
+	gained      *gainedNames
 	// metered is what the counters already have of keep, from a span that is not exported.
 	metered *figures
 	// labels is the keys and the values for WithMetricAttributes, in turn. Of two
 	// values for a key the last counts.
-	labels []string
+	labels      []string
+	askedAs     string
+	missingCall *spanRef
 
-	toolID  idVerdict
-	askedAs string
-
-	summary     summary
-	hasTotal    bool
-	total       tokens
-	missingCall spanRef
+	broken ruleSet
+	// gainedBy is the rule whose repair, on another span, gave this one figures.
+	gainedBy Rule
+	toolID   idVerdict
+	summary  summary
+	hasTotal bool
+	// copyOfOthers says that it was stripped by its own word, not by a comparison.
+	copyOfOthers bool
+	// aboveUsage says that spans beneath it have counts.
+	aboveUsage bool
 }
+
+// gainedNames come with another span's figures, and count where a span has none.
+type gainedNames struct{ costKey, model string }
 
 func (d *decided) note(why *reason) {
 	if why != nil && !d.broken.has(why.rule) {
@@ -180,12 +182,26 @@ type outcome struct {
 
 // gain adds figures that another span gives up, under the rule that repairs that one.
 func (o *outcome) gain(gained figures, from *reported, rule Rule) {
-	if o.keep, o.gainedBy = o.keep.Plus(gained), rule; o.whole.Cost == 0 {
-		o.gainedCostKey = from.CostKey
+	o.keep, o.gainedBy = o.keep.Plus(gained), rule
+	if o.gained == nil {
+		o.gained = new(gainedNames)
 	}
+	o.gained.costKey = cmp.Or(o.gained.costKey, from.CostKey)
 }
 
-func (o *outcome) model() string { return cmp.Or(o.Model, o.gainedModel) }
+func (o *outcome) model() string {
+	if o.Model == "" && o.gained != nil {
+		return o.gained.model
+	}
+	return o.Model
+}
+
+func (o *outcome) costKey() string {
+	if o.whole.Cost == 0 && o.gained != nil {
+		return cmp.Or(o.gained.costKey, o.CostKey)
+	}
+	return o.CostKey
+}
 
 func (o *outcome) inDoubt() bool { return (o.broken | o.flaggedEarlier).has(UsageAmbiguous) }
 

@@ -71,7 +71,7 @@ type links struct {
 // codeVerdict writes or reads what was decided about a span that has left.
 func (s *span) codeVerdict(c *packed.Codec, l *links) {
 	hasTwin := s.twin != nil
-	untouched := s.keep == s.whole && s.standsFor == s.whole && s.gainedModel == ""
+	untouched := s.keep == s.whole && s.standsFor == s.whole && s.model() == s.Model
 	c.Bools(&untouched, &l.listed, &s.inTotal, &s.hasTotal, &hasTwin, &s.silent, &s.unreported, &s.copyOfOthers, &s.uncertain, &s.aboveUsage)
 	packed.Enum(c, &s.broken, 1<<ruleCount)
 	packed.Enum(c, &s.toolID, idVerdictCount)
@@ -83,7 +83,8 @@ func (s *span) codeVerdict(c *packed.Codec, l *links) {
 		s.standsFor.Code(c)
 		s.credited.Code(c)
 		packed.Enum(c, &s.gainedBy, ruleCount)
-		c.Strings(&s.gainedCostKey, &s.gainedModel)
+		gained := packed.Made(&s.gained)
+		c.Strings(&gained.costKey, &gained.model)
 	}
 	if s.broken.has(UsageAmbiguous) {
 		s.excess.Code(c)

@@ -115,7 +115,7 @@ func (t *traceTree) reportSilentCalls(n *node) {
 		if c.unreported = true; call == n {
 			s.note(missingHere)
 		} else if !s.broken.has(UsageMissing) && c.sampled == s.sampled {
-			s.missingCall = c.spanRef
+			s.missingCall = &spanRef{c.id, c.name}
 			s.note(missingBeneath)
 		}
 		return true

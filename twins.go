@@ -221,7 +221,7 @@ func canMerge(keeper, other *span) bool {
 // merge puts every figure of one call, its model's name and its labels on one of its two spans.
 func merge(keeper, other *span, rule Rule) {
 	if keeper.gain(other.keep, &other.reported, rule); keeper.model() == "" {
-		keeper.gainedModel = other.model()
+		keeper.gained.model = other.model()
 	}
 	keeper.labels = slices.Concat(other.labels, keeper.labels)
 	keeper.standsFor, other.keep, other.standsFor = keeper.keep, figures{}, figures{}

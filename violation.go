@@ -67,7 +67,7 @@ func (o *outcome) textOf(variable, prefix string) string {
 	case "witness":
 		return describeSpan(o.witness)
 	case "missing":
-		return describeSpan(o.missingCall)
+		return describeSpan(*o.missingCall)
 	case "id":
 		return quote(o.ID)
 	case "tool":
