@@ -1,27 +1,29 @@
+//go:build unix
+
 package benchmark
 
 import (
 	"runtime"
+	"syscall"
 	"testing"
+	"time"
 )
 
 // roundBatches makes a round long enough that the last 10 ms wait is little of it.
 const roundBatches = 600
 
-var workloads = []workload{
-	{name: "10-span_traces", traceSpans: 10},
-	{name: "500-span_traces", traceSpans: 500},
-	{name: "2KB_replies", traceSpans: 10, replyBytes: 2000},
-	{name: "no_GenAI", traceSpans: 10, plain: true},
-}
+// speed is spans a second, by the clock and by CPU time. They differ because
+// groupbytrace and the garbage collector use several cores.
+type speed struct{ byClock, byCPU float64 }
 
 func BenchmarkThroughput(b *testing.B) {
 	for _, w := range workloads {
-		var peerRate float64
-		b.Run(w.name+"/groupbytrace+transform", func(b *testing.B) { peerRate = measure(b, nil, peers, w) })
+		var ofPeers speed
+		b.Run(w.name+"/groupbytrace+transform", func(b *testing.B) { ofPeers = measure(b, nil, peers, w) })
 		compare := func(b *testing.B, host extensions) {
-			if rate := measure(b, host, guard, w); peerRate > 0 {
-				b.ReportMetric(rate/peerRate, "x-peers")
+			if ofGuard := measure(b, host, guard, w); ofPeers != (speed{}) {
+				b.ReportMetric(ofGuard.byClock/ofPeers.byClock, "x-peers")
+				b.ReportMetric(ofGuard.byCPU/ofPeers.byCPU, "x-peers-by-CPU")
 			}
 		}
 		b.Run(w.name+"/genaiguard", func(b *testing.B) { compare(b, nil) })
@@ -31,27 +33,27 @@ func BenchmarkThroughput(b *testing.B) {
 
 // measure times rounds from the first span in to the last span out. One pipeline
 // takes them all, so what it remembers builds up as it would in service.
-func measure(b *testing.B, host extensions, stages []stage, w workload) (spansPerSecond float64) {
+func measure(b *testing.B, host extensions, stages []stage, w workload) speed {
 	p := startPipeline(b, host, stages)
+	var cpu time.Duration
 	for b.Loop() {
 		b.StopTimer()
 		batches := p.prepare(w, roundBatches)
 		runtime.GC()
 		b.StartTimer()
+		before := cpuTime(b)
 		p.run(b, batches)
+		cpu += cpuTime(b) - before
 	}
-	spansPerSecond = float64(b.N*roundBatches*batchSpans) / b.Elapsed().Seconds()
-	b.ReportMetric(spansPerSecond, "spans/s")
-	return spansPerSecond
+	spans := float64(b.N * roundBatches * batchSpans)
+	s := speed{spans / b.Elapsed().Seconds(), spans / cpu.Seconds()}
+	b.ReportMetric(s.byClock, "spans/s")
+	b.ReportMetric(s.byCPU, "spans/CPU-s")
+	return s
 }
 
-func TestBothPipelinesReachTheBill(t *testing.T) {
-	for name, stages := range map[string][]stage{"peers": peers, "guard": guard} {
-		for _, w := range workloads {
-			t.Run(name+"/"+w.name, func(t *testing.T) {
-				p := startPipeline(t, withFileStorage(t), stages)
-				p.run(t, p.prepare(w, 2))
-			})
-		}
-	}
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

@@ -144,3 +144,14 @@ func (p *pipeline) run(tb testing.TB, batches []ptrace.Traces) {
 		tb.Fatalf("the output differs from the bill by %d input tokens", -missing)
 	}
 }
+
+func TestBothPipelinesReachTheBill(t *testing.T) {
+	for name, stages := range map[string][]stage{"peers": peers, "guard": guard} {
+		for _, w := range workloads {
+			t.Run(name+"/"+w.name, func(t *testing.T) {
+				p := startPipeline(t, withFileStorage(t), stages)
+				p.run(t, p.prepare(w, 2))
+			})
+		}
+	}
+}

@@ -27,6 +27,13 @@ type workload struct {
 	plain bool
 }
 
+var workloads = []workload{
+	{name: "10-span_traces", traceSpans: 10},
+	{name: "500-span_traces", traceSpans: 500},
+	{name: "2KB_replies", traceSpans: 10, replyBytes: 2000},
+	{name: "no_GenAI", traceSpans: 10, plain: true},
+}
+
 // batch returns the spans and the input tokens of their model calls.
 func (w workload) batch() (td ptrace.Traces, billed int64) {
 	td = ptrace.NewTraces()

@@ -1,6 +1,9 @@
 package genaiguardprocessor
 
 import (
+	"iter"
+	"slices"
+
 	"go.opentelemetry.io/collector/client"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -16,9 +19,9 @@ type batch struct {
 	// fingerprint is the same for a batch of the same spans.
 	fingerprint fingerprint
 
-	scopes []incomingScope
+	scopes []*incomingScope
 	spans  []incomingSpan // in the order of data
-	traces []*incomingTrace
+	traces []incomingTrace
 
 	held       []*heldSpan
 	duplicates int
@@ -27,20 +30,21 @@ type batch struct {
 type incomingScope struct {
 	resource ptrace.ResourceSpans
 	scope    ptrace.ScopeSpans
-	spans    []incomingSpan
+	source   pdataspan.Source
 	origin   *origin // made when a span is first held
 }
 
 type incomingSpan struct {
 	span        ptrace.Span
-	trace       *incomingTrace // nil if it has no trace id
+	scope       *incomingScope
+	next        *incomingSpan // of its trace
 	fingerprint fingerprint
 	fate        fate
 	edit        *genaiguard.Edit
 }
 
 func (s *incomingSpan) identity() spanIdentity {
-	return spanIdentity{s.trace.id, s.span.SpanID(), s.fingerprint}
+	return spanIdentity{s.span.TraceID(), s.span.SpanID(), s.fingerprint}
 }
 
 type fate uint8
@@ -55,51 +59,117 @@ const (
 
 // incomingTrace is a batch's part of one trace.
 type incomingTrace struct {
-	id    pcommon.TraceID
-	state *traceState
-	// size counts its spans, and fresh has those that are no duplicates.
-	size     int
-	fresh    []fingerprint
-	verdicts verdicts
+	id          pcommon.TraceID
+	state       *traceState
+	first, last *incomingSpan
+	// fresh has the spans that are no duplicates. It is sorted.
+	fresh []fingerprint
+}
+
+func (t *incomingTrace) add(s *incomingSpan) {
+	if t.first == nil {
+		t.first = s
+	} else {
+		t.last.next = s
+	}
+	t.last = s
+}
+
+// spansThat yields, in the order of the batch, the spans that have a fate.
+func (t *incomingTrace) spansThat(f fate) iter.Seq[*incomingSpan] {
+	return func(yield func(*incomingSpan) bool) {
+		for s := t.first; s != nil; s = s.next {
+			if s.fate == f && !yield(s) {
+				return
+			}
+		}
+	}
 }
 
 // readBatch does all that needs no lock.
 func readBatch(td ptrace.Traces, from client.Info) *batch {
-	count := td.SpanCount()
-	b := &batch{data: td, request: &request{client: from}, spans: make([]incomingSpan, 0, count)}
-	traces, earlier := map[pcommon.TraceID]*incomingTrace{}, make(map[fingerprint]bool, count)
+	b := &batch{data: td, request: &request{client: from}, spans: make([]incomingSpan, 0, td.SpanCount())}
 	for _, resource := range td.ResourceSpans().All() {
 		for _, scope := range resource.ScopeSpans().All() {
-			first, ofScope := len(b.spans), fingerprintOfScope(resource, scope)
-			for _, span := range scope.Spans().All() {
-				s := incomingSpan{span: span, trace: b.traceOf(span, traces), fingerprint: ofScope.span(span)}
-				if s.trace == nil {
-					s.fate = passes
-				} else if earlier[s.fingerprint] {
-					s.fate = isDuplicate
-				}
-				earlier[s.fingerprint] = true
-				b.fingerprint += s.fingerprint
-				b.spans = append(b.spans, s)
-			}
-			b.scopes = append(b.scopes, incomingScope{resource: resource, scope: scope, spans: b.spans[first:]})
+			b.readScope(&incomingScope{resource: resource, scope: scope})
 		}
 	}
+	b.groupByTrace()
+	b.findFresh()
 	return b
 }
 
-func (b *batch) traceOf(span ptrace.Span, known map[pcommon.TraceID]*incomingTrace) *incomingTrace {
-	id := span.TraceID()
-	if id.IsEmpty() {
-		return nil
+func (b *batch) readScope(scope *incomingScope) {
+	b.scopes = append(b.scopes, scope)
+	ofScope := fingerprintOfScope(scope.resource, scope.scope)
+	for _, span := range scope.scope.Spans().All() {
+		s := incomingSpan{span: span, scope: scope, fingerprint: ofScope.span(span)}
+		b.fingerprint += s.fingerprint
+		b.spans = append(b.spans, s)
 	}
-	t := known[id]
-	if t == nil {
-		t = &incomingTrace{id: id}
-		known[id], b.traces = t, append(b.traces, t)
+}
+
+func (b *batch) groupByTrace() {
+	indexOf := map[pcommon.TraceID]int{}
+	var t *incomingTrace // the last span's, which is most often the next one's too
+	for i := range b.spans {
+		s := &b.spans[i]
+		id := s.span.TraceID()
+		if id.IsEmpty() {
+			s.fate = passes
+			continue
+		}
+		if t == nil || t.id != id {
+			index, known := indexOf[id]
+			if !known {
+				index = len(b.traces)
+				indexOf[id], b.traces = index, append(b.traces, incomingTrace{id: id})
+			}
+			t = &b.traces[index]
+		}
+		t.add(s)
 	}
-	t.size++
-	return t
+}
+
+// findFresh lists each trace's spans, and marks the second copies within the batch.
+func (b *batch) findFresh() {
+	room := make([]fingerprint, len(b.spans))
+	for i := range b.traces {
+		t, all := &b.traces[i], room[:0]
+		for s := range t.spansThat(unread) {
+			all = append(all, s.fingerprint)
+		}
+		slices.Sort(all)
+		t.fresh, room = slices.Compact(all), room[len(all):]
+		if len(t.fresh) == len(all) {
+			continue
+		}
+		earlier := map[fingerprint]bool{}
+		for s := range t.spansThat(unread) {
+			if earlier[s.fingerprint] {
+				b.markDuplicate(s)
+			}
+			earlier[s.fingerprint] = true
+		}
+	}
+}
+
+// markSeen marks the spans of t that came in an earlier batch.
+func (b *batch) markSeen(t *incomingTrace) {
+	distinct := len(t.fresh)
+	if t.fresh = slices.DeleteFunc(t.fresh, t.state.hasSeen); len(t.fresh) == distinct {
+		return
+	}
+	for s := range t.spansThat(unread) {
+		if t.state.hasSeen(s.fingerprint) {
+			b.markDuplicate(s)
+		}
+	}
+}
+
+func (b *batch) markDuplicate(s *incomingSpan) {
+	s.fate = isDuplicate
+	b.duplicates++
 }
 
 func (b *batch) passesWhole() bool { return len(b.held) == 0 && b.duplicates == 0 }

@@ -5,6 +5,7 @@ package genaiguardprocessor
 import (
 	"time"
 
+	"github.com/genaiguard/genaiguard"
 	"github.com/genaiguard/genaiguard/collector/genaiguardprocessor/pdataspan"
 )
 
@@ -15,91 +16,79 @@ const (
 	promptShare = 16
 )
 
-// take gives each span of b its fate, and holds those that must wait.
+// take gives each span of b its fate, and holds those that must wait. It goes trace by
+// trace, so that the rules read a trace while it is still in the CPU's cache.
 func (k *tracker) take(b *batch, now time.Time) {
-	for _, t := range b.traces {
-		t.state, t.fresh = k.stateOf(t.id), make([]fingerprint, 0, t.size)
-	}
-	b.markDuplicates()
-	// Two passes, so that a plain span is treated the same whether it comes before or
-	// after the first GenAI span of its trace.
-	k.addToFacts(b, true)
-	k.addToFacts(b, false)
-	for _, t := range b.traces {
-		if state := t.state; state.facts != nil && len(t.fresh) > 0 &&
-			(state.spans() <= promptSpans || int(state.unsettled) >= state.spans()/promptShare) {
-			t.verdicts = k.settle(state, ready)
-		}
-	}
-	for i := range b.scopes {
-		k.holdUnsettled(b, &b.scopes[i], now)
-	}
-	for _, t := range b.traces {
-		if len(t.fresh) > 0 {
-			k.memory.touch(t.state, now)
-		}
-	}
-}
-
-func (b *batch) markDuplicates() {
-	for i := range b.spans {
-		switch s := &b.spans[i]; {
-		case s.trace == nil:
-		case s.fate == isDuplicate || s.trace.state.hasSeen(s.fingerprint):
-			s.fate = isDuplicate
-			b.duplicates++
-		default:
-			s.trace.fresh = append(s.trace.fresh, s.fingerprint)
-		}
-	}
-}
-
-// addToFacts reads the spans of GenAI traces. The first pass finds out which those
-// are, and the second keeps links for the others.
-func (k *tracker) addToFacts(b *batch, firstPass bool) {
 	for _, scope := range b.scopes {
-		k.converter.Enter(scope.resource.Resource(), scope.scope.Scope())
-		for i := range scope.spans {
-			s := &scope.spans[i]
-			if s.fate != unread {
-				continue
-			}
-			t := s.trace.state
-			if t.facts == nil && !firstPass {
-				t.links = append(t.links, link{s.span.SpanID(), s.span.ParentSpanID(), pdataspan.HasRemoteParent(s.span)})
+		scope.source = k.converter.Enter(scope.resource.Resource(), scope.scope.Scope())
+	}
+	for i := range b.traces {
+		t := &b.traces[i]
+		t.state = k.stateOf(t.id)
+		if b.markSeen(t); len(t.fresh) == 0 {
+			continue
+		}
+		// Two passes, so that a plain span is treated the same whether it comes before or
+		// after the first GenAI span of its trace.
+		k.addFromFirstGenAI(t)
+		k.addRest(t)
+		var v verdicts
+		if state := t.state; state.facts != nil && (state.spans() <= promptSpans || int(state.unsettled) >= state.spans()/promptShare) {
+			v = k.settle(state, ready)
+		}
+		for s := range t.spansThat(needsVerdict) {
+			if s.edit = v.of(s.identity()); s.edit != nil {
 				s.fate = passes
-				continue
+			} else {
+				k.hold(b, t.state, s, now)
 			}
-			converted := k.converter.Span(s.span, scope.scope.Scope().Name())
-			if t.facts == nil && !k.auditor.IsGenAI(converted) {
-				continue
-			}
-			s.fate = passes
-			if k.add(t, &converted, s.identity()) {
-				s.fate = needsVerdict
-			}
+		}
+		k.memory.touch(t.state, now)
+	}
+}
+
+func (k *tracker) addFromFirstGenAI(t *incomingTrace) {
+	for s := range t.spansThat(unread) {
+		if converted := k.convert(s); t.state.facts != nil || k.auditor.IsGenAI(converted) {
+			k.addIncoming(t.state, s, &converted)
 		}
 	}
 }
 
-func (k *tracker) holdUnsettled(b *batch, scope *incomingScope, now time.Time) {
-	for i := range scope.spans {
-		s := &scope.spans[i]
-		if s.fate != needsVerdict {
+// addRest keeps only links for a trace that has shown no GenAI span.
+func (k *tracker) addRest(t *incomingTrace) {
+	for s := range t.spansThat(unread) {
+		if t.state.facts != nil {
+			converted := k.convert(s)
+			k.addIncoming(t.state, s, &converted)
 			continue
 		}
-		if s.edit = s.trace.verdicts.of(s.identity()); s.edit != nil {
-			s.fate = passes
-			continue
-		}
-		if scope.origin == nil {
-			scope.origin = newOrigin(b.request, scope.resource, scope.scope)
-		}
-		held := &heldSpan{spanIdentity: s.identity(), origin: scope.origin, encoded: encodeSpan(s.span), since: now}
-		s.fate, b.held = isHeld, append(b.held, held)
-		s.trace.state.waiting = append(s.trace.state.waiting, held)
-		k.buffer.admit(held)
+		t.state.links = append(t.state.links, link{s.span.SpanID(), s.span.ParentSpanID(), pdataspan.HasRemoteParent(s.span)})
+		s.fate = passes
 	}
+}
+
+func (k *tracker) convert(s *incomingSpan) genaiguard.Span {
+	k.converter.Reenter(s.scope.source)
+	return k.converter.Span(s.span, s.scope.scope.Scope().Name())
+}
+
+func (k *tracker) addIncoming(t *traceState, s *incomingSpan, converted *genaiguard.Span) {
+	s.fate = passes
+	if k.add(t, converted, s.identity()) {
+		s.fate = needsVerdict
+	}
+}
+
+func (k *tracker) hold(b *batch, t *traceState, s *incomingSpan, now time.Time) {
+	scope := s.scope
+	if scope.origin == nil {
+		scope.origin = newOrigin(b.request, scope.resource, scope.scope)
+	}
+	held := &heldSpan{spanIdentity: s.identity(), origin: scope.origin, encoded: encodeSpan(s.span), since: now}
+	s.fate, b.held = isHeld, append(b.held, held)
+	t.waiting = append(t.waiting, held)
+	k.buffer.admit(held)
 }
 
 // accept notes that the spans of b have been passed on, or are the processor's to deliver.
@@ -121,7 +110,8 @@ func (k *tracker) refuse(b *batch, now time.Time) {
 
 // conclude changes the traces of b that are still remembered.
 func (k *tracker) conclude(b *batch, now time.Time, change func(*incomingTrace)) {
-	for _, t := range b.traces {
+	for i := range b.traces {
+		t := &b.traces[i]
 		if t.state.shelf == nil || len(t.fresh) == 0 {
 			continue
 		}

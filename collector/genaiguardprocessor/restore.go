@@ -48,7 +48,7 @@ func restore(ctx context.Context, k *tracker, store *store, client storage.Clien
 		k.memory.shelve(t)
 	}
 	for _, s := range r.spans {
-		r.hold(s)
+		r.holdAgain(s)
 	}
 	for _, o := range r.origins {
 		if o.holders == 0 {
@@ -110,8 +110,8 @@ func (r *restoration) skip(at slot, cause error) {
 	r.store.remove(&at)
 }
 
-// hold takes a span back. Its wait begins again, as its senders have been cut off too.
-func (r *restoration) hold(s *heldSpan) {
+// holdAgain takes a span back. Its wait begins again, as its senders have been cut off too.
+func (r *restoration) holdAgain(s *heldSpan) {
 	if s.origin = r.origins[s.origin.id]; s.origin == nil {
 		r.skip(s.slot, errNoOrigin)
 		return

@@ -90,8 +90,12 @@ func (t *traceState) hasSeen(f fingerprint) bool {
 	return found
 }
 
+// see takes spans that are sorted.
 func (t *traceState) see(spans ...fingerprint) {
-	slices.Sort(spans) // so that a new trace only appends
+	if len(t.seen) == 0 {
+		t.seen = slices.Clone(spans)
+		return
+	}
 	t.seen = slices.Grow(t.seen, len(spans))
 	for _, f := range spans {
 		if i, found := slices.BinarySearch(t.seen, f); !found {

@@ -30,9 +30,10 @@ type Converter struct {
 	// AlsoKeep, if it is set, names more attributes to keep.
 	AlsoKeep func(key string) bool
 
-	resource       *resource.Resource
-	resourceSource pcommon.Map // a copy, since the batch may be reused
-	scopeVersion   string
+	source Source
+	// The resource that was converted last, and a copy of what it was made from.
+	resource           *resource.Resource
+	resourceAttributes pcommon.Map
 
 	attributes []attribute.KeyValue
 	events     []sdktrace.Event
@@ -50,15 +51,25 @@ func (c *Converter) auditor() *genaiguard.Auditor {
 	return c.Auditor
 }
 
-// Enter sets the resource and the scope's version of the spans that follow. The
-// rules need the resource to tell processes apart.
-func (c *Converter) Enter(from pcommon.Resource, scope pcommon.InstrumentationScope) {
-	c.scopeVersion = scope.Version()
-	if c.resource == nil || !c.resourceSource.Equal(from.Attributes()) {
-		c.resource, c.resourceSource = resource.NewSchemaless(keyValuesOf(from.Attributes())...), pcommon.NewMap()
-		from.Attributes().CopyTo(c.resourceSource)
-	}
+// Source is a resource and a scope's version, converted.
+type Source struct {
+	resource     *resource.Resource
+	scopeVersion string
 }
+
+// Enter sets the source of the spans that follow. The rules need the resource to
+// tell processes apart.
+func (c *Converter) Enter(from pcommon.Resource, scope pcommon.InstrumentationScope) Source {
+	if c.resource == nil || !c.resourceAttributes.Equal(from.Attributes()) {
+		c.resource, c.resourceAttributes = resource.NewSchemaless(keyValuesOf(from.Attributes())...), pcommon.NewMap()
+		from.Attributes().CopyTo(c.resourceAttributes)
+	}
+	c.source = Source{c.resource, scope.Version()}
+	return c.source
+}
+
+// Reenter goes back to a source that Enter returned, without converting it again.
+func (c *Converter) Reenter(source Source) { c.source = source }
 
 // Span returns s with only the attributes and events that the guard reads. The
 // result is valid until the next call on c.
@@ -83,8 +94,8 @@ func (c *Converter) Span(s ptrace.Span, scope string) genaiguard.Span {
 		RemoteParent: HasRemoteParent(s),
 		Name:         s.Name(),
 		Scope:        scope,
-		ScopeVersion: c.scopeVersion,
-		Resource:     c.resource,
+		ScopeVersion: c.source.scopeVersion,
+		Resource:     c.source.resource,
 		Start:        s.StartTimestamp().AsTime(),
 		End:          s.EndTimestamp().AsTime(),
 		Failed:       s.Status().Code() == ptrace.StatusCodeError,
