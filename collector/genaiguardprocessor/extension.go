@@ -33,33 +33,44 @@ func findStorage(host component.Host, setting *component.ID) (only storage.Exten
 	return only, nil
 }
 
-// storageClients gives each processor name one client at a time. Pipelines that share
-// a name get a processor each, but nothing to tell their stored spans apart.
-type storageClients struct{ inUse sync.Map }
+// namesInUse counts the processors of each name. Pipelines that share a name get a
+// processor each, but nothing to tell their stored spans apart. A Collector creates
+// them all before it starts one.
+type namesInUse struct {
+	mu     sync.Mutex
+	counts map[component.ID]int
+}
 
-// open returns nil if the processor is to run without storage.
-func (c *storageClients) open(ctx context.Context, host component.Host, setting *component.ID, id component.ID) (storage.Client, error) {
-	extension, err := findStorage(host, setting)
+func (n *namesInUse) add(id component.ID, delta int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.counts[id] += delta
+}
+
+func (n *namesInUse) isShared(id component.ID) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.counts[id] > 1
+}
+
+// openStorage returns nil if the processor is to run without storage.
+func (p *guardProcessor) openStorage(ctx context.Context, host component.Host) (storage.Client, error) {
+	extension, err := findStorage(host, p.config.Storage)
 	if extension == nil {
 		return nil, err
 	}
-	if _, taken := c.inUse.LoadOrStore(id, true); taken {
-		return nil, fmt.Errorf("%v is in several pipelines, which cannot share its storage: give each its own, such as %v/2", id, id.Type())
+	if p.names.isShared(p.id) {
+		err := fmt.Errorf("%v is in several pipelines, which cannot share its storage: give each its own, such as %v/2", p.id, p.id.Type())
+		if p.config.Storage != nil {
+			return nil, err
+		}
+		// Storage was not asked for, so it must not keep the Collector from starting.
+		p.telemetry.storageUnusable(err)
+		return nil, nil
 	}
-	client, err := extension.GetClient(ctx, component.KindProcessor, id, "")
+	client, err := extension.GetClient(ctx, component.KindProcessor, p.id, "")
 	if err != nil {
-		c.inUse.Delete(id)
 		return nil, fmt.Errorf("cannot open the storage: %w", err)
 	}
-	return exclusiveClient{client, func() { c.inUse.Delete(id) }}, nil
-}
-
-type exclusiveClient struct {
-	storage.Client
-	release func()
-}
-
-func (c exclusiveClient) Close(ctx context.Context) error {
-	defer c.release()
-	return c.Client.Close(ctx)
+	return client, nil
 }

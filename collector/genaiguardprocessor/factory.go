@@ -14,9 +14,9 @@ import (
 
 // NewFactory returns the factory of the genaiguard processor.
 func NewFactory() processor.Factory {
-	clients := new(storageClients)
+	names := &namesInUse{counts: map[component.ID]int{}}
 	createTraces := func(_ context.Context, set processor.Settings, cfg component.Config, next consumer.Traces) (processor.Traces, error) {
-		p, err := newProcessor(set, cfg.(*Config), clients, next)
+		p, err := newProcessor(set, cfg.(*Config), names, next)
 		if err != nil {
 			return nil, err
 		}

@@ -25,7 +25,7 @@ type guardProcessor struct {
 	config    *Config
 	next      consumer.Traces
 	telemetry *telemetry
-	clients   *storageClients
+	names     *namesInUse
 	store     *store
 
 	// deliveries is the context of held spans, which outlive their request's.
@@ -47,7 +47,7 @@ type guardProcessor struct {
 
 var _ processor.Traces = (*guardProcessor)(nil)
 
-func newProcessor(set processor.Settings, config *Config, clients *storageClients, next consumer.Traces) (*guardProcessor, error) {
+func newProcessor(set processor.Settings, config *Config, names *namesInUse, next consumer.Traces) (*guardProcessor, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
@@ -60,12 +60,13 @@ func newProcessor(set processor.Settings, config *Config, clients *storageClient
 		return nil, err
 	}
 	p := &guardProcessor{
-		id: set.ID, config: config, next: next, telemetry: telemetry, clients: clients,
+		id: set.ID, config: config, next: next, telemetry: telemetry, names: names,
 		wake: make(chan struct{}, 1), stop: make(chan struct{}), unanswered: map[fingerprint]chan struct{}{},
 	}
 	p.store = &store{logger: set.Logger, state: &p.mu}
 	p.tracker = newTracker(config, auditor, p.store)
 	p.deliveries, p.cancelDeliveries = context.WithCancel(context.Background())
+	names.add(p.id, 1)
 	return p, nil
 }
 
@@ -74,7 +75,7 @@ func (*guardProcessor) Capabilities() consumer.Capabilities {
 }
 
 func (p *guardProcessor) Start(ctx context.Context, host component.Host) error {
-	client, err := p.clients.open(ctx, host, p.config.Storage, p.id)
+	client, err := p.openStorage(ctx, host)
 	if err != nil {
 		return err
 	}
@@ -207,6 +208,7 @@ func (p *guardProcessor) Shutdown(ctx context.Context) error {
 	if again {
 		return nil
 	}
+	defer p.names.add(p.id, -1)
 	defer p.cancelDeliveries()
 	defer context.AfterFunc(ctx, p.cancelDeliveries)()
 	defer p.telemetry.stop()

@@ -207,14 +207,32 @@ func TestWhichStorageIsUsed(t *testing.T) {
 }
 
 func TestTwoPipelinesCannotShareOneStorage(t *testing.T) {
-	factory, host := NewFactory(), newDisk().host()
-	first := create(t, factory, "")
-	must(t, first.processor.Start(t.Context(), host))
-	if err := create(t, factory, "").processor.Start(t.Context(), host); !strings.Contains(fmt.Sprint(err), "genaiguard/2") {
-		t.Errorf("got %v", err)
+	factory, host := NewFactory(), extensions{component.MustNewID("disk"): newDisk()}
+	for _, h := range []*harness{create(t, factory, "storage: disk"), create(t, factory, "storage: disk")} {
+		if err := h.processor.Start(t.Context(), host); !strings.Contains(fmt.Sprint(err), "genaiguard/2") {
+			t.Errorf("with storage set, got %v", err)
+		}
 	}
-	first.shutdown()
-	must(t, create(t, factory, "").processor.Start(t.Context(), host))
+}
+
+func TestTwoPipelinesStartWithoutAStorageThatTheyDidNotAskFor(t *testing.T) {
+	factory, disk := NewFactory(), newDisk()
+	both := []*harness{create(t, factory, ""), create(t, factory, "")}
+	for _, h := range both {
+		must(t, h.processor.Start(t.Context(), disk.host()))
+		equal(t, "warnings", h.logs.FilterMessageSnippet("Not using").Len(), 1)
+	}
+	for _, h := range both {
+		h.send(mixed...)
+		h.shutdown()
+		equal(t, "spans", h.delivered(), eachOne)
+	}
+	equal(t, "entries", len(disk.snapshot()), 0)
+
+	alone := create(t, factory, "")
+	must(t, alone.processor.Start(t.Context(), disk.host()))
+	alone.shutdown()
+	equal(t, "a later processor of that name uses it", len(disk.snapshot()) > 0, true)
 }
 
 var writeStorage = flag.Bool("write-storage", false, "add the file of a new entryVersion to testdata")

@@ -80,6 +80,10 @@ func (t *telemetry) started(withStorage bool, heldSpans int) {
 	}
 }
 
+func (t *telemetry) storageUnusable(cause error) {
+	t.logger.Warn("Not using the Collector's storage extension.", zap.Error(cause))
+}
+
 func (t *telemetry) duplicatesDropped(spans int) {
 	t.count(t.metrics.ProcessorGenaiguardDuplicateSpans, spans)
 }
