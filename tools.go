@@ -47,6 +47,9 @@ func (t *traceTree) toolEvidenceOf(n *node) (e toolEvidence) {
 		return e
 	}
 
+	if t.followsUnlistedCall(n, false) {
+		return toolEvidence{anyCallBefore: true, hasEarlierCall: true, unlisted: true}
+	}
 	agent := nearestAgent(n, false)
 	calls, cut := t.callsNear(s)
 	agentHasCalls := false
@@ -59,9 +62,7 @@ func (t *traceTree) toolEvidenceOf(n *node) (e toolEvidence) {
 		if agentHasCalls = true; !earlier || c.Failed {
 			continue
 		}
-		if e.hasEarlierCall, e.unlisted = true, !c.Requests.Complete(); e.unlisted {
-			break
-		}
+		e.hasEarlierCall = true
 		e.beneathEmptyReply = e.beneathEmptyReply || len(c.Requests.Calls) == 0 && n.IsBeneath(call)
 		for _, request := range c.Requests.Calls {
 			if !e.asked && request.Name == s.Subject && !t.wasAnswered(request.ID, c, s) {
@@ -70,9 +71,7 @@ func (t *traceTree) toolEvidenceOf(n *node) (e toolEvidence) {
 		}
 	}
 	e.incomplete = t.idsIncomplete || s.lost != nil || cut && !e.asked
-	if !e.unlisted {
-		t.noteUnseenCalls(n, agent, agentHasCalls, &e)
-	}
+	t.noteUnseenCalls(n, agent, agentHasCalls, &e)
 	return e
 }
 
@@ -118,15 +117,18 @@ func nearestAgent(n *node, orPossible bool) *node {
 // staysUnverified reports whether nothing that is still to come could lead to more
 // than a join. That is every tool span while content capture is off.
 func (t *traceTree) staysUnverified(n *node, e *toolEvidence) bool {
-	s := n.Data.span
-	if !e.unlisted || isKnownToBeMadeUp(&s.reported) || !t.config.rulesBy[Ignore].has(ToolCallIDUnverified) {
-		return false
-	}
-	agent := nearestAgent(n, true)
+	return e.unlisted && !isKnownToBeMadeUp(&n.Data.span.reported) && t.config.rulesBy[Ignore].has(ToolCallIDUnverified) &&
+		t.followsUnlistedCall(n, true)
+}
+
+// followsUnlistedCall reports whether an earlier call of the tool's agent does not
+// list all of its requests. OrPossible is as for nearestAgent.
+func (t *traceTree) followsUnlistedCall(n *node, orPossible bool) bool {
+	s, agent := n.Data.span, nearestAgent(n, orPossible)
 	calls, _ := t.callsNear(s)
-	for _, call := range slices.Backward(calls) {
+	for _, call := range calls {
 		c := call.Data.span
-		if c.Role == spanfacts.Model && !c.Failed && !c.Requests.Complete() && !s.start.before(c.start) && nearestAgent(call, true) == agent {
+		if c.Role == spanfacts.Model && !c.Failed && !c.Requests.Complete() && !s.start.before(c.start) && nearestAgent(call, orPossible) == agent {
 			return true
 		}
 	}

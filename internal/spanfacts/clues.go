@@ -111,14 +111,14 @@ func (c *clues) noteCount(b *binding, v *attribute.Value) {
 // noteRole lets a word that says "no call" win over one from a better key, as a
 // prompt template or a count of tokens often has the operation of a call.
 func (c *clues) noteRole(b *binding, word string) {
-	role, known := b.roles.get(word)
-	if !known {
-		role, known = b.roles.get(normalWord(word))
+	found := b.roles.slotOf(word)
+	if found.key == "" {
+		found = b.roles.slotOf(normalWord(word))
 	}
-	if !known {
-		role, known = b.roles.get(anyWord)
+	if found.key == "" {
+		found = b.roles.slotOf(anyWord)
 	}
-	if known && (c.roleSource == nil || precedence(role, b) < precedence(c.role, c.roleSource)) {
+	if role := found.value; found.key != "" && (c.roleSource == nil || precedence(role, b) < precedence(c.role, c.roleSource)) {
 		c.role, c.roleSource = role, b
 	}
 }

@@ -9,7 +9,6 @@ import (
 // and so finds an attribute's key several times faster than a map does.
 type index[V []binding | Role] struct {
 	slots []slot[V] // a power of two, and mostly empty
-	shift int
 }
 
 type slot[V []binding | Role] struct {
@@ -19,7 +18,7 @@ type slot[V []binding | Role] struct {
 
 func newIndex[V []binding | Role](entries map[string]V) *index[V] {
 	size := bits.Len(uint(4 * len(entries)))
-	x := &index[V]{slots: make([]slot[V], 1<<size), shift: 64 - size}
+	x := &index[V]{make([]slot[V], 1<<size)}
 	for key, value := range entries {
 		*x.slotOf(key) = slot[V]{key, value}
 	}
@@ -30,16 +29,12 @@ func newIndex[V []binding | Role](entries map[string]V) *index[V] {
 func (x *index[V]) slotOf(key string) *slot[V] {
 	hash := uint64(len(key))
 	if len(key) >= 8 {
-		hash += binary.LittleEndian.Uint64([]byte(key[len(key)-8:])) + uint64(key[len(key)/3])<<8
+		hash += binary.LittleEndian.Uint64([]byte(key[len(key)-8:])) + uint64(key[len(key)/2])<<8
 	}
-	for i := int(hash * 0x9e3779b97f4a7c15 >> x.shift); ; i = (i + 1) & (len(x.slots) - 1) {
-		if s := &x.slots[i]; s.key == key || s.key == "" {
+	slots := x.slots
+	for i := int(hash * 0x9e3779b97f4a7c15 >> 48); ; i++ {
+		if s := &slots[i&(len(slots)-1)]; s.key == "" || s.key == key {
 			return s
 		}
 	}
-}
-
-func (x *index[V]) get(key string) (value V, found bool) {
-	s := x.slotOf(key)
-	return s.value, s.key != ""
 }

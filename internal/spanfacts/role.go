@@ -33,8 +33,10 @@ func RoleByName(name string) Role {
 	if name == "" || name[0] < 'a' { // as with most HTTP, database and RPC spans
 		return Plain
 	}
-	operation, _, _ := strings.Cut(name, " ")
-	switch operation {
+	if space := strings.IndexByte(name, ' '); space >= 0 {
+		name = name[:space]
+	}
+	switch name {
 	case "chat", "generate_content", "text_completion", "completion", "call_llm":
 		return Model
 	case "embeddings":

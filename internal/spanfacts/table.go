@@ -120,7 +120,7 @@ func (t *Table) lookup(key string) []binding {
 	if !t.mayRead(key) {
 		return nil
 	}
-	if found, ok := t.byKey.get(key); ok {
+	if found := t.byKey.slotOf(key).value; found != nil {
 		return found
 	}
 	for i := range t.prefixes {
