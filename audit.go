@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"sync"
 
 	"go.opentelemetry.io/otel/trace"
 )
@@ -54,11 +55,10 @@ func (a *Auditor) Reports(traces []*Trace) iter.Seq[TraceReport] {
 		})
 		// Judging must keep that order, but can go on while reports are written.
 		blocks, stop := make(chan []*finishedTrace, 1), make(chan struct{})
-		go judgeInBlocks(traces, blocks, stop)
-		defer func() {
-			for close(stop); <-blocks != nil; {
-			}
-		}()
+		var judging sync.WaitGroup
+		judging.Go(func() { judgeInBlocks(traces, blocks, stop) })
+		defer judging.Wait()
+		defer close(stop)
 		for block := range blocks {
 			for _, judged := range block {
 				if !yield(a.report(judged)) {

@@ -2,9 +2,11 @@ package genaiguard_test
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -217,4 +219,34 @@ func TestNamesRoundTrip(t *testing.T) {
 	must(t, accounting.UnmarshalText([]byte("Leaf-Only")))
 	check(t, "accounting", accounting, genaiguard.LeafOnly)
 	check(t, "error", new(genaiguard.Mode).UnmarshalText([]byte("lax")).Error(), `unknown mode "lax": use one of lenient, strict, observe`)
+}
+
+func TestReportsMayBeLeftEarly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // which fails if a goroutine stays
+		auditor := newCollector(t).auditor
+		var traces []*genaiguard.Trace
+		for i := range 5000 {
+			traces = append(traces, auditor.NewTrace(trace.TraceID{1, byte(i >> 8), byte(i)}))
+			traces[i].Add(chat("c").uses(int64(i+1), 1).spans()[0])
+		}
+		for report := range auditor.Reports(traces) {
+			check(t, "the first total", report.Counted, tokens(1, 1))
+			break
+		}
+	})
+}
+
+func TestAStoredTraceThatIsCutIsRefused(t *testing.T) {
+	c := newCollector(t)
+	var whole *genaiguard.Trace
+	for _, s := range agent("a", chat("c").uses(100, 10).asks("search", "call_1"), tool("t").runs("search", "call_1")).uses(900, 90).spans() {
+		whole = c.add(s)
+		whole.SettleReady(false)
+	}
+	stored, err := whole.AppendBinary(nil)
+	must(t, err)
+	for size := range len(stored) + 1 {
+		_, err := c.auditor.Restore(stored[:size])
+		check(t, fmt.Sprintf("an error for %d of %d bytes", size, len(stored)), err != nil, size < len(stored))
+	}
 }

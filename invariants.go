@@ -191,15 +191,24 @@ func matches(s *reported, sum tokens) bool {
 // beyondRepeated returns what a repeat has that the spans which it repeats have
 // not: each detail by itself, and the tokens that only it knows to be left out.
 func beyondRepeated(s *reported, b *beneath) (keep figures) {
-	var repeated figures
-	for r := direct; r < reachCount && repeated.Sum() < s.Written.Sum(); r++ {
-		repeated = repeated.Plus(b.counted[r])
-	}
+	repeated := closestSum(s, b)
 	keep.Details = s.whole.Details.Less(repeated.Details)
 	if s.whole.Tokens != s.Written.Tokens {
 		keep.Tokens = s.whole.Tokens.Less(repeated.Tokens)
 	}
 	return keep
+}
+
+// closestSum returns what is counted up to the reach that best fits the span's counts.
+// Output tells more than input, which estimates and embeddings add to.
+func closestSum(s *reported, b *beneath) (sum figures) {
+	for r := direct; r < reachCount && sum.Sum() < s.Written.Sum(); r++ {
+		if sum.Out > 0 && s.Written.Out > 0 && sum.Out+b.counted[r].Out/2 > s.Written.Out {
+			break
+		}
+		sum = sum.Plus(b.counted[r])
+	}
+	return sum
 }
 
 // isSeparateCall tells a call that happens to be above others from a second layer
@@ -236,13 +245,13 @@ func judgeExcess(s *reported, b *beneath, own figures, gap bool) (keep figures, 
 	outputCutShort := usage.Bare == 0 && usage.In == own.In && usage.Out*10 > own.Out*11
 	switch {
 	case excess.IsZero() && fallsShortOf(usage.Tokens, own.Tokens):
-		return figures{Details: unreportedIn(all, usage)}, excess, lessThanCalls
+		return figures{Details: unreportedIn(closestSum(s, b), usage)}, excess, lessThanCalls
 	case excess.IsZero():
 		return figures{Details: beyondRepeated(s, b).Details}, excess, coveredBeneath
 	case gap, innerLayerMissedPart, outputCutShort:
 		return usage.Less(explained), excess, excessKept
 	default:
-		return figures{Details: unreportedIn(all, usage)}, excess, excessDropped
+		return figures{Details: unreportedIn(closestSum(s, b), usage)}, excess, excessDropped
 	}
 }
 

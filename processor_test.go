@@ -282,6 +282,16 @@ func TestEachFigureByItself(t *testing.T) {
 		total: tokens(1000, 100), cached: 870,
 		want: flagged{"a": "usage_double_counted"},
 	}, {
+		name:  "even if the total is a rough one",
+		tree:  agent("a", call("c"), tool("t", chat("sub").uses(900, 90).cached(800))).uses(104, 10).cached(70),
+		total: tokens(1000, 100), cached: 870,
+		want: flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "unless it takes that work in, with or without embeddings",
+		tree:  agent("a", call("c"), tool("t", chat("sub").uses(90, 9).cached(80), embed("e").uses(5000, 0))).uses(190, 19).cached(150),
+		total: tokens(5190, 19), cached: 150,
+		want: flagged{"a": "usage_double_counted"},
+	}, {
 		name:  "a cost without tokens is a repeat too",
 		tree:  agent("a", call("c1").costs(1), call("c2").costs(2)).costs(3),
 		total: tokens(200, 20), cost: 3,

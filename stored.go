@@ -54,7 +54,7 @@ func (e *entry) code(c *packed.Codec, newSpan func() *span) {
 	c.Bools(&s.sampled, &s.remoteEcho)
 	c.Word(&s.process)
 	c.Strings(&s.scope.Name, &s.scope.Version)
-	s.Facts.Code(c)
+	s.Code(c)
 	c.List(&s.labels)
 }
 
