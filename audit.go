@@ -43,13 +43,13 @@ func Audit(spans []Span, opts ...Option) Report {
 func (t *Trace) Report() TraceReport { return t.auditor.report(t.judgeAll(newSortedReplies())) }
 
 // Reports judges finished traces as one body, in which a reply counts once even if
-// several traces have it. It yields them in the order of their first GenAI spans,
-// and sets each element of traces to nil as it goes, to free its memory.
+// several traces have it. It yields them roughly in the order of their first GenAI
+// spans, and sets each element of traces to nil as it goes, to free its memory.
 func (a *Auditor) Reports(traces []*Trace) iter.Seq[TraceReport] {
 	return func(yield func(TraceReport) bool) {
 		slices.SortFunc(traces, func(x, y *Trace) int {
-			if x.firstStart != y.firstStart {
-				return cmp.Compare(x.firstStart, y.firstStart)
+			if order := cmp.Compare(max(x.firstStart, x.silentUntil), max(y.firstStart, y.silentUntil)); order != 0 {
+				return order
 			}
 			return bytes.Compare(x.id[:], y.id[:])
 		})

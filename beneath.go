@@ -101,9 +101,11 @@ func (w *walk) addSpan(n *node, p path) {
 	isReply := s.Role != spanfacts.Embedding
 	w.hasReplies = w.hasReplies || isReply
 	w.gap = w.gap || isOwn && !s.Role.IsCall()
+	w.hasFreshTokens = w.hasFreshTokens || s.twin == nil || !s.twin.isReplay
 	if top == nil {
 		return
 	}
+	w.mayBeSameReply = w.mayBeSameReply || s.ID == "" || s.ID == top.ID || s.scope.Name != top.scope.Name || s.process != top.process
 	w.equalsOneCall = w.equalsOneCall || isReply && (matches(&top.reported, counted.Tokens) || matches(&top.reported, asWritten))
 	if isOwn {
 		w.addOwn(s, p, counted.Tokens)
@@ -121,7 +123,11 @@ func (w *walk) addReported(s *span, p path) {
 
 func (w *walk) addOwn(s *span, p path, counted tokens) {
 	top := w.carrier
-	w.ownCalls++
+	if w.ownCalls++; w.ownCalls == 1 {
+		w.ownModel = &s.outcome
+	} else if w.ownModel != nil && w.ownModel.model() != s.model() {
+		w.ownModel = nil
+	}
 	if !top.end.before(s.end) {
 		w.endedFirst = w.endedFirst.Plus(counted)
 	}
@@ -152,7 +158,8 @@ func (w *walk) addPast(past *beneath, p path) {
 		w.witness = past.witness
 	}
 	w.gap = w.gap || past.gap && p.reach() <= w.ownReach
-	w.hasReplies = w.hasReplies || past.hasReplies
+	w.hasReplies, w.hasFreshTokens = w.hasReplies || past.hasReplies, w.hasFreshTokens || past.hasFreshTokens
+	w.mayBeSameReply = w.mayBeSameReply || past.height > 0
 }
 
 // addPruned adds to b what a span and its own past mean to the spans above it.

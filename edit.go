@@ -109,7 +109,7 @@ func (e *change) fill(o *outcome, c *config) bool {
 	}
 	if !strips.has(o.gainedBy) {
 		to = to.Min(o.whole)
-	} else if o.Model == "" {
+	} else if o.Model == "" && !to.Tokens.IsZero() {
 		e.model = o.model()
 	}
 	if e.repairsCounts = to.Tokens != o.whole.Tokens; e.repairsCounts {

@@ -45,6 +45,8 @@ type beneath struct {
 	unexported figures
 	witness    spanRef
 	ownCalls   int
+	// ownModel is one of the own calls, unless they name several models.
+	ownModel *outcome
 	// height is how many carriers are nested here.
 	height int
 
@@ -58,6 +60,10 @@ type beneath struct {
 	hasEcho            bool // of usage that another process exports
 	credited           bool // an earlier guard has settled it against the span above
 	equalsOneCall      bool
+	// mayBeSameReply is false if all tokens are on calls of the span's scope with other ids.
+	mayBeSameReply bool
+	// hasFreshTokens is false if all that is counted is replays of earlier replies.
+	hasFreshTokens bool
 
 	// These say whether any own tokens are on a span like that.
 	notBehindAgent, ofOtherScope, withID, withoutOtherID, withSameID bool
@@ -104,6 +110,10 @@ type response struct {
 	start, end   int64
 	spanID       uint64
 	sampled      bool
+}
+
+func (r *response) overlaps(call *reply) bool {
+	return r.start < call.end.nanos && call.start.nanos < r.end
 }
 
 // toolEvidence is what a trace shows about a tool span's id. Its earlier calls are

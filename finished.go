@@ -211,7 +211,7 @@ func (t *finishedTrace) restoreLinks(n *node, l *links) {
 	}
 	if l.listed {
 		t.listReply(n, t.recents.replyOf(&s.reported, t.id))
-		s.reply.absorbed, s.reply.Details = l.absorbed, s.reply.Max(l.figures).Details
+		s.reply.absorbed, s.reply.figures = l.absorbed, s.reply.Max(l.figures)
 	}
 }
 

@@ -40,7 +40,7 @@ func makeWhole(f *spanfacts.Facts) figures {
 		return whole
 	}
 	cache, reasoning, beyond := whole.Cache(), whole.Reasoning, f.Total-whole.In-whole.Out
-	if f.CacheApart || cache > whole.In || beyond == cache || beyond == cache+reasoning {
+	if f.CacheApart || cache > whole.In || beyond == cache && cache != reasoning || beyond == cache+reasoning {
 		whole.In, beyond = whole.In+cache, beyond-cache
 	}
 	switch {
@@ -58,8 +58,8 @@ func wasMadeWhole(f *spanfacts.Facts) bool {
 }
 
 func isGemini(f *spanfacts.Facts) bool {
-	if strings.Contains(strings.ToLower(f.Model), "gemini") {
-		return true
+	if model := strings.ToLower(f.Model); strings.Contains(model, "gemini") || strings.Contains(model, "claude") {
+		return strings.Contains(model, "gemini") // Vertex AI serves both
 	}
 	provider := strings.ToLower(f.Provider)
 	return strings.Contains(provider, "gemini") || strings.Contains(provider, "vertex") ||
@@ -145,6 +145,8 @@ func judgeUsage(s *reported, b *beneath, accounting Accounting, final bool) verd
 		if keep = (figures{Tokens: usage.Tokens, Details: usage.Details.Less(all.Details)}); keep != usage {
 			why = repeatsDetails
 		}
+	case isAboveOtherReplies(s, b) && accounting != RootOnly:
+		keep = usage
 	case repeats(s, b):
 		keep, why = beyondRepeated(s, b), repeatsBeneath
 	case s.Role == spanfacts.Model && b.ownCalls == 1 && b.withSameID && (usage.In == own.In || usage.Out == own.Out):
@@ -192,7 +194,9 @@ func matches(s *reported, sum tokens) bool {
 // not: each detail by itself, and the tokens that only it knows to be left out.
 func beyondRepeated(s *reported, b *beneath) (keep figures) {
 	repeated := closestSum(s, b)
-	keep.Details = s.whole.Details.Less(repeated.Details)
+	if b.hasFreshTokens { // else its like has kept them, above the first of those replies
+		keep.Details = s.whole.Details.Less(repeated.Details)
+	}
 	if s.whole.Tokens != s.Written.Tokens {
 		keep.Tokens = s.whole.Tokens.Less(repeated.Tokens)
 	}
@@ -211,10 +215,16 @@ func closestSum(s *reported, b *beneath) (sum figures) {
 	return sum
 }
 
+// isAboveOtherReplies reports whether ids prove a call to be none of those beneath
+// it, whatever the counts. Another instrumentation's ids would prove nothing.
+func isAboveOtherReplies(s *reported, b *beneath) bool {
+	return s.Role == spanfacts.Model && len(s.ID) >= longResponseID && !b.mayBeSameReply
+}
+
 // isSeparateCall tells a call that happens to be above others from a second layer
 // of instrumentation around them.
 func isSeparateCall(s *reported, own tokens, b *beneath) bool {
-	contextReused := s.ID == "" && !b.withID && !b.ofOtherScope && own.In > s.whole.In && own.Out != s.whole.Out
+	contextReused := s.ID == "" && !b.withID && !b.ofOtherScope && own.In > s.whole.In
 	return own.IsZero() || s.ID != "" && !b.withoutOtherID || contextReused
 }
 
@@ -277,7 +287,10 @@ var (
 	keptAbove = &reason{UsageDoubleCounted, "reports $usage for the same call as span $witness above it, which keeps them", oneLayer}
 	keptOnTop = &reason{UsageDoubleCounted, "reports $usage, and span $witness above it keeps $counted",
 		"RootOnly allows usage only on the top-most span: remove it here, or choose another accounting."}
-	sameReply = &reason{UsageDuplicateCall, "reports $usage for the same reply as span $witness, which keeps them",
+	replayHasLeft = &reason{UsageAmbiguous, "replays an earlier reply, and span $witness has already left with its tokens again",
+		"Record the response id in every layer, or no usage for a replayed or cached reply."}
+	mayBeKeptAbove = &reason{UsageAmbiguous, "reports $usage, which a span above its twin $witness has kept already", oneLayer}
+	sameReply      = &reason{UsageDuplicateCall, "reports $usage for the same reply as span $witness, which keeps them",
 		"Let only one span record a reply's usage: turn one instrumentation off, or record none for a replayed or cached reply."}
 )
 
@@ -302,29 +315,64 @@ const longResponseID = 20
 // scope, trace or time.
 func isSameResponse(earlier *response, later *reply) bool {
 	sameInput := earlier.In == later.In || earlier.writtenInput == later.written.In
-	overlaps := earlier.start < later.end.nanos && later.start.nanos < earlier.end
-	return sameInput || earlier.Out == later.Out && overlaps
+	return sameInput || earlier.Out == later.Out && earlier.overlaps(later)
 }
 
 // areTwins reports whether two calls, neither above the other, are one reply by
 // their counts and times.
 func areTwins(earlier, later *reply) bool {
 	a, b := earlier.labels, later.labels
-	equalCounts := earlier.Tokens == later.Tokens || earlier.written == later.written
 	switch {
-	case !equalCounts, haveDifferentIDs(earlier, later):
+	case !haveEqualCounts(earlier, later), haveDifferentIDs(earlier, later):
 		return false
 	case earlier.traceID == later.traceID:
 		return mayBeLayers(earlier, later) && (later.role != spanfacts.Embedding || timesNest(earlier, later))
 	case later.Out == 0:
 		return false
 	case a.scope == b.scope: // a session that is exported again
-		return a.model == b.model && a.model != "" && earlier.requests == later.requests && later.start.nanos < later.end.nanos &&
+		return earlier.Tokens == later.Tokens && a.model == b.model && a.model != "" && earlier.requests == later.requests && later.start.nanos < later.end.nanos &&
 			earlier.start.nanos == later.start.nanos && earlier.end.nanos == later.end.nanos
 	default: // with no root span, each layer starts a trace of its own
 		sameID := later.responseID != 0 && earlier.responseID == later.responseID
 		return earlier.process == later.process && mayBeLayers(earlier, later) && (sameID || timesNest(earlier, later))
 	}
+}
+
+// isCloserTwin prefers what is exported, then the same id, then the reply that is
+// least use to later calls, which so pairs as many as can be paired.
+func isCloserTwin(a, best, call *reply) bool {
+	switch {
+	case best == nil:
+		return true
+	case a.sampled != best.sampled:
+		return a.sampled
+	case a.responseID != best.responseID && call.responseID != 0:
+		return a.responseID == call.responseID
+	case a.traceID != call.traceID && encloses(call, a) && encloses(call, best):
+		return a.start.before(best.start)
+	default:
+		return !best.end.before(a.end)
+	}
+}
+
+// haveEqualCounts allows for a layer that leaves the cache or the reasoning out.
+func haveEqualCounts(a, b *reply) bool {
+	formsOfA, formsOfB := formsOf(a), formsOf(b)
+	return a.written == b.written || slices.Contains(formsOfA[:], b.Tokens) || slices.Contains(formsOfB[:], a.Tokens)
+}
+
+// formsOf returns the counts that another layer may have for a reply.
+func formsOf(r *reply) [5]tokens {
+	cache := tokens{In: r.Cache()}
+	return [...]tokens{r.Tokens, r.written, r.Tokens.Less(cache), r.Tokens.Plus(cache), r.Tokens.Less(tokens{Out: r.Reasoning})}
+}
+
+// mayCoincide reports whether two calls of one scope are in a fan-out of equal requests,
+// timed so coarsely that some will seem to be one call exported again.
+func mayCoincide(earlier, later *reply) bool {
+	const millisecond = int64(time.Millisecond)
+	return earlier.labels.scope == later.labels.scope && later.responseID == 0 && later.end.nanos%millisecond == 0 &&
+		earlier.end.nanos != later.end.nanos && overlap(earlier.start, earlier.end, later.start, later.end)
 }
 
 // coversSilentTwin reports whether one of two calls in a trace has the tokens of
@@ -353,7 +401,7 @@ func haveDifferentIDs(a, b *reply) bool {
 // isSameModel allows for a provider before a name, and for a date after it.
 func isSameModel(a, b string) bool {
 	a, b = a[strings.LastIndexByte(a, '/')+1:], b[strings.LastIndexByte(b, '/')+1:]
-	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+	return strings.Contains(a, b) || strings.Contains(b, a)
 }
 
 // timeSlack allows for layers that round their times, or take them a little apart.
@@ -399,8 +447,9 @@ var (
 // isSilent reports whether a span is a model call that succeeded, and whose counts
 // neither it nor an inner layer reports.
 func isSilent(s *reported, b *beneath) bool {
-	unreported := !s.hadCounts() && s.Invalid == nil || s.CountDropped
-	return s.Role == spanfacts.Model && !s.Unconfirmed && !s.Failed && unreported && b.counted[direct].Tokens.IsZero() && !b.openCall
+	unreported := !s.hadCounts() && s.Invalid == nil || s.LacksACount
+	noInnerLayer := b.counted[direct].Tokens.IsZero() || isAboveOtherReplies(s, b)
+	return s.Role == spanfacts.Model && !s.Unconfirmed && !s.Failed && unreported && noInnerLayer && !b.openCall
 }
 
 // mayRepeat reports whether a carrier may count the tokens of another, were a

@@ -67,6 +67,9 @@ func (t *traceTree) uphold(n *node, v *verdict, b *beneath) {
 	if s.Role.IsCall() && s.why != nil {
 		t.keepOnOneLayer(n, b)
 	}
+	if s.keep.Tokens.IsZero() && !s.keep.IsZero() && b.ownModel != nil {
+		s.takeNames(b.ownModel) // cached tokens are priced by the model
+	}
 	if promised := n.Data.promised; promised != nil {
 		takePromised(s, *promised)
 	}

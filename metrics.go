@@ -83,7 +83,11 @@ func newMetrics(c *config) *metrics {
 	}
 	violations := counter("genaiguard.violations", "{violation}", "Rules broken, other than ignored ones.")
 	for rule := range ruleCount {
-		m.violations[rule] = with(violations, attribute.Stringer("rule", rule), attribute.Stringer("action", c.action(rule)))
+		action := c.action(rule)
+		if action == Reject && c.onlyChecks {
+			action = Flag // a flush returns the error, but no span is withheld
+		}
+		m.violations[rule] = with(violations, attribute.Stringer("rule", rule), attribute.Stringer("action", action))
 	}
 	toolIDs := counter("genaiguard.tool_call_ids", "{span}", "Tool spans with a call id, by verdict.")
 	for verdict, name := range idVerdictNames {
@@ -146,8 +150,8 @@ func (m *metrics) countUsage(o *outcome) {
 	if model := o.model(); model != "" {
 		attrs = append(attrs, modelKey.String(strings.Clone(model)))
 	}
-	if o.Provider != "" {
-		attrs = append(attrs, attribute.String("gen_ai.provider.name", strings.Clone(o.Provider)))
+	if provider := o.provider(); provider != "" {
+		attrs = append(attrs, attribute.String("gen_ai.provider.name", strings.Clone(provider)))
 	}
 	ctx, options := context.Background(), []metric.AddOption{metric.WithAttributeSet(attribute.NewSet(attrs...))}
 	for meaning, counter := range m.usage {

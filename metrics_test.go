@@ -79,6 +79,10 @@ func TestAGuardWithoutANextProcessorSaysThatItRepairedNothing(t *testing.T) {
 	check(t, "violations", read("genaiguard.violations"), map[string]float64{"genaiguard.violations action=flag,rule=usage_double_counted": 1})
 	check(t, "moved", read("genaiguard.tokens.moved"), nil)
 	check(t, "actions", actions, []genaiguard.Action{genaiguard.Flag})
+
+	option, read = metered(t)
+	rigAround(t, nil, option, genaiguard.WithMode(genaiguard.Strict)).heldPair().End()
+	check(t, "when strict", read("genaiguard.violations"), map[string]float64{"genaiguard.violations action=flag,rule=usage_double_counted": 1})
 }
 
 func TestUsageCountersAreSplitAsAsked(t *testing.T) {
@@ -117,6 +121,20 @@ func TestALabelOfOneLayerCountsForTheCall(t *testing.T) {
 	option, read = metered(t)
 	arrive(t, spans, len(spans), option, keys)
 	check(t, "arriving together", read("genaiguard.usage."), want)
+}
+
+func TestFiguresOnAnotherSpanCountForTheCallsModel(t *testing.T) {
+	call := func(name string, children ...*tree) *tree { return chat(name, children...).uses(100, 0) }
+	named := func(n *tree) *tree { return n.model("m").set("gen_ai.provider.name", "p") }
+	const series = " gen_ai.provider.name=p,gen_ai.request.model=m"
+	for name, root := range map[string]*tree{
+		"an outer layer": named(call("outer", call("inner"))).cached(40),
+		"an agent":       agent("a", named(call("c"))).uses(100, 0).cached(40),
+	} {
+		option, read := metered(t)
+		guarded(t, recorded.Player{}, root.spans(), option)
+		check(t, name, read("genaiguard.usage."), map[string]float64{"genaiguard.usage.input_tokens" + series: 100, "genaiguard.usage.cache_read_tokens" + series: 40})
+	}
 }
 
 func TestUsageCountersAreTheTotalAtAnySamplingRateAndInAnyMode(t *testing.T) {

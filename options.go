@@ -42,6 +42,8 @@ type config struct {
 	rulesBy [actionCount]ruleSet
 	table   *spanfacts.Table
 	keys    movedKeys
+	// onlyChecks says that no processor follows.
+	onlyChecks bool
 }
 
 // newConfig returns a usable config even with an error.
@@ -84,7 +86,7 @@ func (c *config) repairNothing() {
 		c.overrides[rule] = Flag
 		c.rulesBy[Flag].add(rule)
 	}
-	c.rulesBy[Strip] = 0
+	c.rulesBy[Strip], c.onlyChecks = 0, true
 }
 
 func (c *config) action(rule Rule) Action {

@@ -105,6 +105,14 @@ func TestUsageByEvidence(t *testing.T) {
 		tree:  chat("first", chat("second").uses(200, 20).response("r2")).uses(100, 10).response("r1"),
 		total: tokens(300, 30),
 	}, {
+		name:  "even with the same counts, if one instrumentation gave the long ids",
+		tree:  chat("first", tool("t", chat("second").uses(100, 10).response(longID+"2"))).uses(100, 10).response(longID),
+		total: tokens(200, 20),
+	}, {
+		name:  "or with no ids, a larger input and the same output",
+		tree:  chat("first", chat("second").uses(1050, 1)).uses(1000, 1),
+		total: tokens(2050, 2),
+	}, {
 		name:  "so is a call whose tool calls a model",
 		tree:  chat("c", tool("t", chat("sub").uses(50, 5))).uses(100, 10),
 		total: tokens(150, 15),
@@ -335,6 +343,14 @@ func TestUnderstatedCounts(t *testing.T) {
 		{name: "reasoning that the total shows apart", tree: chat("c").uses(100, 50).with(reasoning(5), total(155)), total: tokens(100, 55), want: whole(100, 55)},
 		{name: "a larger total on Gemini", tree: chat("c").uses(100, 5).model("gemini-2.5-pro").with(total(155)), total: tokens(100, 55), want: whole(100, 55)},
 		{
+			name: "but not for Claude on Vertex AI", tree: chat("c").uses(100, 5).model("claude-sonnet-4").set("gen_ai.provider.name", "gcp.vertex_ai").with(total(155)),
+			total: tokens(100, 5), want: flagged{"c": "usage_ambiguous, keeps 100/5"},
+		},
+		{
+			name: "a total that reasoning explains as well as the cache", tree: chat("c").uses(100, 50).cached(5).with(reasoning(5), total(155)),
+			total: tokens(100, 55), cached: 5, want: whole(100, 55),
+		},
+		{
 			name: "any other larger total is not guessed at", tree: chat("c").uses(100, 5).model("m").with(total(155)),
 			total: tokens(100, 5), want: flagged{"c": "usage_ambiguous, keeps 100/5"},
 		},
@@ -357,6 +373,22 @@ func TestCallsWithoutUsage(t *testing.T) {
 		tree:  plain("root", agent("a", chat("c").uses(300, 10), chat("stream")).uses(300, 10)),
 		total: tokens(300, 10),
 		want:  flagged{"root": "usage_missing", "a": "usage_double_counted"},
+	}, {
+		name:  "or above another reply",
+		tree:  plain("root", chat("stream", chat("next").uses(300, 10).response(longID+"2")).response(longID)),
+		total: tokens(300, 10),
+		want:  flagged{"root": "usage_missing"},
+	}, {
+		name:  "an output without an input is no whole report",
+		tree:  plain("root", chat("stream").with(attribute.Int(outputKey, 10))),
+		total: tokens(0, 10),
+		want:  flagged{"root": "usage_missing"},
+	}, {
+		name: "unless another layer has both",
+		tree: plain("root", chat("chat a").with(attribute.Int(outputKey, 10)).response(longID).scope("x").during(2, 5),
+			chat("chat b").uses(300, 10).response(longID).scope("y").during(1, 6)).during(0, 9),
+		total: tokens(300, 10),
+		want:  flagged{"chat a": "usage_duplicate_call"},
 	}, {
 		name:  "not where an agent has its tokens",
 		tree:  plain("root", agent("a", chat("stream")).uses(300, 10)),
@@ -490,6 +522,26 @@ func TestTwins(t *testing.T) {
 		name:  "a step that was over before the call began has its own tokens",
 		tree:  root(plain("step").uses(100, 10).scope("x").during(1, 2), call("call", "x", 3, 4)),
 		total: tokens(200, 20),
+	}, {
+		name:  "a model's name may have a region and a maker before it",
+		tree:  root(call("first", "x", 2, 8).model("us.anthropic.claude-sonnet-4-v1:0"), call("second", "y", 1, 9).model("claude-sonnet-4")),
+		total: tokens(100, 10),
+		want:  flagged{"second": "usage_duplicate_call"},
+	}, {
+		name:  "a twin has the tokens of a call without any, also for the spans above that",
+		tree:  root(agent("a", chat("chat c").scope("x").during(2, 8)).uses(100, 10).during(1, 9), call("twin", "y", 3, 7)),
+		total: tokens(100, 10),
+		want:  flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "whichever of the two ends first",
+		tree:  root(agent("a", chat("chat c").scope("x").during(3, 7)).uses(100, 10).during(1, 9), call("twin", "y", 2, 8)),
+		total: tokens(100, 10),
+		want:  flagged{"a": "usage_double_counted"},
+	}, {
+		name:  "but is in doubt if one of those has kept them by then",
+		tree:  root(agent("a", chat("chat c").scope("x").during(3, 6)).uses(100, 10).during(2, 7), call("twin", "y", 1, 9)),
+		total: tokens(200, 20),
+		want:  flagged{"twin": "usage_ambiguous, keeps 100/10"},
 	}, {
 		name:  "equal calls that do not overlap are two calls",
 		tree:  root(call("first", "x", 1, 2), call("second", "y", 3, 4)),

@@ -2,6 +2,7 @@ package genaiguard
 
 import (
 	"hash/maphash"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -82,11 +83,13 @@ func (r *recentReplies) share(labels replyLabels) *replyLabels {
 	return last
 }
 
-// countKeys yields the keys of a reply's counts, whole and as written.
+// countKeys yields a key for each form of a reply's counts that a twin may have.
 func (c *reply) countKeys(yield func(uint64) bool) {
-	key := func(t tokens) uint64 { return uint64(t.In)<<24 ^ uint64(t.Out) ^ uint64(t.Bare)<<40 }
-	if yield(key(c.Tokens)) && c.written != c.Tokens {
-		yield(key(c.written))
+	forms := formsOf(c)
+	for i, t := range forms {
+		if !slices.Contains(forms[:i], t) && !yield(uint64(t.In)<<24^uint64(t.Out)^uint64(t.Bare)<<40) {
+			return
+		}
 	}
 }
 
@@ -120,6 +123,21 @@ func (r *recentReplies) overlapping(call *reply, now time.Duration, visit func(*
 	}
 }
 
+// findTwin returns the reply of another trace that is a call's twin, or nil.
+func (r *recentReplies) findTwin(call *reply, now time.Duration) (best *reply) {
+	inFanOut := false
+	r.overlapping(call, now, func(earlier *reply) {
+		inFanOut = inFanOut || mayCoincide(earlier, call)
+		if earlier.keeperID == 0 && areTwins(earlier, call) && isCloserTwin(earlier, best, call) {
+			best = earlier
+		}
+	})
+	if inFanOut && best != nil && best.labels.scope == call.labels.scope {
+		return nil
+	}
+	return best
+}
+
 func (r *recentReplies) noteScope(call *reply) {
 	if r.firstScope == nil {
 		r.firstScope = call.labels
@@ -134,19 +152,19 @@ func (r *recentReplies) addReply(call *reply, now time.Duration) {
 	}
 }
 
-// absorb notes that a reply has had this twin, and so the twin's details.
+// absorb notes that a reply has had this twin, and so the twin's figures.
 func (c *reply) absorb(twin *reply) {
 	if c.absorbed = append(c.absorbed, twin.labels.scope); c.sampled || !twin.sampled {
-		c.Details = c.Max(twin.figures).Details
+		c.figures = c.Max(twin.figures)
 	}
 }
 
 // restoreReply pairs twins of different traces again, whichever is restored first.
 func (r *recentReplies) restoreReply(call *reply, now time.Duration) {
 	r.overlapping(call, now, func(other *reply) {
-		if call.keeperID == other.spanID {
+		if call.keeperID == other.spanID && !slices.Contains(other.absorbed, call.labels.scope) {
 			other.absorb(call)
-		} else if other.keeperID == call.spanID {
+		} else if other.keeperID == call.spanID && !slices.Contains(call.absorbed, other.labels.scope) {
 			call.absorb(other)
 		}
 	})

@@ -162,3 +162,81 @@ func TestADetailThatOnlyLaterTwinsHaveCountsOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestLayersThatDifferInWhatTheyInclude(t *testing.T) {
+	for name, test := range map[string]struct {
+		whole, short func(*tree) *tree
+		want         genaiguard.Usage
+	}{
+		"both have the cache": {
+			func(c *tree) *tree { return c.uses(1300, 10).cached(300) }, func(c *tree) *tree { return c.uses(1000, 10).cached(300) }, tokens(1300, 10),
+		},
+		"only the whole one has it": {
+			func(c *tree) *tree { return c.uses(1300, 10).cached(300) }, func(c *tree) *tree { return c.uses(1000, 10) }, tokens(1300, 10),
+		},
+		"only the short one has it": {
+			func(c *tree) *tree { return c.uses(1300, 10) }, func(c *tree) *tree { return c.uses(1000, 10).cached(300) }, tokens(1300, 10),
+		},
+		"reasoning": {
+			func(c *tree) *tree { return c.uses(100, 110).with(attribute.Int(reasoningKey, 100)) }, func(c *tree) *tree { return c.uses(100, 10) }, tokens(100, 110),
+		},
+	} {
+		for _, wholeEnd := range []int{7, 9} {
+			t.Run(fmt.Sprint(name, ", ending at ", wholeEnd), func(t *testing.T) {
+				layers := []*tree{test.whole(chat("c").scope("x").during(10-wholeEnd, wholeEnd)), test.short(chat("c").scope("y").during(2, 8))}
+				checkEveryWay(t, plain("root", layers...).during(0, 99).spans(), test.want)
+				checkEveryWay(t, inTraces(layers...), test.want)
+			})
+		}
+	}
+}
+
+func TestAReplayCountsOnceInAnyLayers(t *testing.T) {
+	call := func(scope string, start, end int, children ...*tree) *tree {
+		return chat("chat m", children...).uses(100, 10).scope(scope).during(start, end)
+	}
+	priced := func(n *tree) *tree { return n.cached(20).costs(1) }
+	for name, run := range map[string]func(at int) *tree{
+		"only the outer layer has the id": func(at int) *tree { return priced(call("x", at+1, at+9, call("y", at+2, at+8))).response(longID) },
+		"both have it": func(at int) *tree {
+			return priced(call("x", at+1, at+9, call("y", at+2, at+8).response(longID))).response(longID)
+		},
+		"the later twin has it": func(at int) *tree {
+			return plain("root", priced(call("x", at+1, at+9)).response(longID), call("y", at+2, at+8)).during(at, at+10)
+		},
+		"the earlier twin has it": func(at int) *tree {
+			return plain("root", priced(call("x", at+1, at+9)), call("y", at+2, at+8).response(longID)).during(at, at+10)
+		},
+		"only an agent has the details": func(at int) *tree {
+			return priced(agent("a", call("x", at+2, at+8).response(longID)).uses(100, 10).during(at+1, at+9))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			spans, want := inTraces(run(1), run(100)), spending{100, 10, 20, 1}
+			live := guarded(t, recorded.Player{}, spans)
+			check(t, "live", spendingOn(live), want)
+			check(t, "in doubt", saysInDoubt(live), false)
+			check(t, "a second guard", spendingOn(guarded(t, recorded.Player{}, live)), want)
+			check(t, "audit", spendingOn(applied(spans, genaiguard.Audit(spans).Edits)), want)
+			for how, out := range map[string][]genaiguard.Span{"flushed": guarded(t, recorded.Player{FlushEach: true}, spans), "arriving": arrivePromptly(t, spans)} {
+				check(t, how+": right or in doubt", spendingOn(out) == want || saysInDoubt(out), true)
+				checkBounds(t, how, genaiguard.Audit(out).Totals, want.counts(), false)
+			}
+		})
+	}
+}
+
+func TestAFanOutTimedInMillisecondsIsNoExportedSession(t *testing.T) {
+	var trees []*tree
+	for i := range 64 {
+		trees = append(trees, chat("c").uses(100, 1).model("m").during(1, 2+(i+3)/4))
+	}
+	check(t, "total", genaiguard.Audit(inTraces(trees...)).Counted, tokens(6400, 64))
+}
+
+func TestAuditFindsTheTokensOfACallInALaterTrace(t *testing.T) {
+	spans := inTraces(chat("c").scope("x").response(longID).during(1, 9), chat("c").uses(100, 10).scope("y").response(longID).during(2, 8))
+	total, err := genaiguard.Audit(spans).Total()
+	must(t, err)
+	check(t, "total", total, tokens(100, 10))
+}

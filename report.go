@@ -81,8 +81,7 @@ func (t *finishedTrace) report() TraceReport {
 		if edit := s.edit(c, t.id); !edit.Empty() {
 			report.Edits = append(report.Edits, edit)
 		}
-		// Such a span speaks for an ancestor that had left, with any count.
-		lowIsUnknown = lowIsUnknown || s.flaggedEarlier.has(UsageAmbiguous) && !s.Earlier.Credited.IsZero()
+		lowIsUnknown = lowIsUnknown || s.doubtsAnother()
 	})
 	for i := range t.entries {
 		// Two different spans under one id: the lesser may be a call of its own.
@@ -94,6 +93,13 @@ func (t *finishedTrace) report() TraceReport {
 		report.Low = Usage{}
 	}
 	return report
+}
+
+// doubtsAnother reports whether an earlier guard flagged this span for one that had
+// left: an ancestor with any count, or a layer of a replay.
+func (s *span) doubtsAnother() bool {
+	mayBeReplay := s.Role.IsCall() && len(s.ID) >= longResponseID && s.whole.Tokens.IsZero()
+	return s.flaggedEarlier.has(UsageAmbiguous) && (mayBeReplay || !s.Earlier.Credited.IsZero())
 }
 
 // neverReported returns what a span gave up, in an earlier guard, to open calls that

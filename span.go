@@ -3,6 +3,7 @@ package genaiguard
 import (
 	"cmp"
 	"encoding/binary"
+	"slices"
 	"unique"
 
 	"go.opentelemetry.io/otel/trace"
@@ -160,7 +161,7 @@ type decided struct {
 }
 
 // gainedNames come with another span's figures, and count where a span has none.
-type gainedNames struct{ costKey, model string }
+type gainedNames struct{ costKey, model, provider string }
 
 func (d *decided) note(why *reason) {
 	if why != nil && !d.broken.has(why.rule) {
@@ -194,6 +195,22 @@ func (o *outcome) model() string {
 		return o.gained.model
 	}
 	return o.Model
+}
+
+func (o *outcome) provider() string {
+	if o.Provider == "" && o.gained != nil {
+		return o.gained.provider
+	}
+	return o.Provider
+}
+
+// takeNames fills in the names and the labels that the span lacks.
+func (o *outcome) takeNames(from *outcome) {
+	if o.gained == nil {
+		o.gained = new(gainedNames)
+	}
+	o.gained.model, o.gained.provider = cmp.Or(o.model(), from.model()), cmp.Or(o.provider(), from.provider())
+	o.labels = slices.Concat(from.labels, o.labels)
 }
 
 func (o *outcome) costKey() string {

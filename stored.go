@@ -62,7 +62,7 @@ func (e *entry) code(c *packed.Codec, newSpan func() *span) {
 type links struct {
 	twinID uint64
 	// If a call is listed as a reply, these are the scopes of its twins, and the
-	// figures with their details.
+	// figures of them all.
 	absorbed []string
 	figures  figures
 	listed   bool
@@ -101,6 +101,7 @@ func (s *span) codeVerdict(c *packed.Codec, l *links) {
 		c.Word(&l.twinID)
 		c.Word(&s.duplicateOf)
 		packed.Made(&s.twin).elsewhere.Code(c)
+		c.Bools(&s.twin.isReplay)
 	}
 }
 

@@ -126,7 +126,7 @@ func (t *traceTree) reportSilentCalls(n *node) {
 // not, whether one above it may yet.
 func (t *traceTree) isExplained(call *node) (explained, mayBe bool) {
 	c := call.Data.span
-	if !c.silent || !c.CountDropped && (!c.keep.Tokens.IsZero() || t.hasResponseOf(c)) {
+	if !c.silent || !c.LacksACount && (!c.keep.Tokens.IsZero() || t.hasResponseOf(c)) {
 		return true, false
 	}
 	for above, p := range ancestors(call) {

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/genaiguard/genaiguard/internal/packed"
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
 
 // Trace gathers the finished spans of one trace. It keeps a few facts about each
@@ -23,6 +24,9 @@ type Trace struct {
 	verdicts       []byte
 	spans, waiting int64
 	firstStart     int64 // of a GenAI span
+	// silentUntil is the last end of a model call without counts, which another
+	// trace may have under its response id.
+	silentUntil int64
 	// forgottenUntil is set once spans that began before it may be missing.
 	forgottenUntil int64
 	hasGenAI       bool
@@ -66,6 +70,9 @@ func (t *Trace) Add(s Span) (waits bool) {
 		e.remoteParent = e.remoteParent || e.parent != 0 && read.Earlier != nil && read.Earlier.Accounting != ""
 		if genAI {
 			t.hasGenAI, t.firstStart = true, min(t.firstStart, e.start)
+		}
+		if read.Role == spanfacts.Model && !read.hadCounts() && len(read.ID) >= longResponseID {
+			t.silentUntil = max(t.silentUntil, e.end)
 		}
 		if genAI || e.isRoot() {
 			read.sampled, read.process = !s.Unsampled, a.processOf(s.Resource)

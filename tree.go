@@ -2,6 +2,7 @@ package genaiguard
 
 import (
 	"iter"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -107,6 +108,7 @@ type twinLink struct {
 	// node is nil for a span that is not in the tree.
 	node      *node
 	elsewhere figures
+	isReplay  bool
 }
 
 // past is what is left of pruned spans.
@@ -176,6 +178,15 @@ func ancestors(n *node) iter.Seq2[*node, path] {
 				return
 			}
 			p = p.to(above).through(above)
+		}
+	}
+}
+
+// descendants yields the spans beneath n.
+func descendants(n *node) iter.Seq[*node] {
+	return func(yield func(*node) bool) {
+		for due := slices.Collect(n.Children); len(due) > 0 && yield(due[0]); {
+			due = slices.AppendSeq(due[1:], due[0].Children)
 		}
 	}
 }

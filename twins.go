@@ -13,6 +13,8 @@ type twin struct {
 	spanID  uint64
 	sampled bool
 	node    *node // nil if it is not in the tree
+	// isReplay says that the reply was given at another time.
+	isReplay bool
 }
 
 // mayHaveTwin is true of calls, and of spans without a role, which may be calls.
@@ -35,7 +37,7 @@ func (t *traceTree) pairTwin(n *node) {
 	case s.Earlier != nil && s.Earlier.DuplicateOf.IsValid():
 		t.notePairedEarlier(n, call, now)
 		return
-	case s.silent:
+	case s.silent && s.whole.Tokens.IsZero():
 		if s.silent = !t.coverSilent(n, call); s.silent {
 			t.listReply(n, call)
 		}
@@ -43,9 +45,8 @@ func (t *traceTree) pairTwin(n *node) {
 	case s.whole.Tokens.IsZero(), s.copyOfOthers:
 		return
 	case s.keep.Tokens != s.whole.Tokens:
-		// An inner layer keeps the tokens, but may lack the id that a replay will have.
-		if longID && s.why == repeatsBeneath && s.Role.IsCall() && recents.findResponse(call, now) == nil {
-			recents.addResponse(call, now)
+		if longID && s.why == repeatsBeneath && s.Role.IsCall() {
+			t.pairOuterLayer(n, call, now)
 		}
 		return
 	}
@@ -54,12 +55,10 @@ func (t *traceTree) pairTwin(n *node) {
 	switch {
 	case !found || s.settledEarlier():
 		s.uncertain = !found && t.manyScopes && s.start.before(t.forgottenUntil)
-	case s.sampled && !earlier.sampled:
-		// What is not exported takes nothing from a span that is, but has been counted.
-		s.metered = new(figures)
-		*s.metered = earlier.figures
-	default:
-		t.yieldToTwin(n, &earlier)
+	case earlier.isReplay:
+		t.stripReplay(n, call, &earlier)
+		return
+	case t.yieldToTwin(n, &earlier):
 		return
 	}
 	if longID {
@@ -78,7 +77,7 @@ func (t *traceTree) stripCopyingSteps(n *node, call *reply) {
 		step := t.replies[i]
 		if s := step.node.Data.span; passesOnReply(call, step.reply) && s.twin == nil && canMerge(s, n.Data.span) && !inOneLine(step.node, n) {
 			t.replies, s.reply = slices.Delete(t.replies, i, i+1), nil
-			t.yieldToTwin(step.node, &twin{call.figures, call.spanID, call.sampled, n})
+			t.yieldToTwin(step.node, &twin{figures: call.figures, spanID: call.spanID, sampled: call.sampled, node: n})
 		}
 	}
 }
@@ -86,32 +85,84 @@ func (t *traceTree) stripCopyingSteps(n *node, call *reply) {
 // findTwin also notes on the earlier reply that it now has this twin.
 func (t *traceTree) findTwin(n *node, call *reply, longID bool, now time.Duration) (found twin, ok bool) {
 	if longID {
-		if earlier := t.recents.findResponse(call, now); earlier != nil {
-			found = twin{earlier.figures, earlier.spanID, earlier.sampled, t.judgedNode(earlier.spanID, n.Data.span.ID)}
-			if earlier.sampled || !call.sampled {
-				earlier.figures = earlier.Max(call.figures)
-			}
+		if found, ok = t.findResponse(call, n.Data.span.ID, now); ok {
 			return found, true
 		}
 	}
 	best, bestNode := t.findTwinInTrace(n, call)
 	if best == nil && (t.recents.manyScopes || !longID) {
-		t.recents.overlapping(call, now, func(earlier *reply) {
-			if earlier.keeperID == 0 && areTwins(earlier, call) && isCloserTwin(earlier, best, call) {
-				best = earlier
-			}
-		})
+		best = t.recents.findTwin(call, now)
 	}
 	if best == nil {
 		return found, false
 	}
-	if found = (twin{best.figures, best.spanID, best.sampled, bestNode}); bestNode != nil {
+	if found = (twin{figures: best.figures, spanID: best.spanID, sampled: best.sampled, node: bestNode}); bestNode != nil {
 		found.spanID = bestNode.ID
+		if link := bestNode.Data.span.twin; link != nil && link.isReplay {
+			found.figures = found.Max(call.figures) // as for any layer of a replay
+		}
 	}
 	if best.absorb(call); longID && (best.sampled || !call.sampled) {
 		t.recents.addResponse(call, now)
 	}
 	return found, true
+}
+
+// findResponse also adds the call's figures to those of the reply with its long id.
+func (t *traceTree) findResponse(call *reply, id string, now time.Duration) (found twin, ok bool) {
+	earlier := t.recents.findResponse(call, now)
+	if earlier == nil {
+		return found, false
+	}
+	found = twin{earlier.figures, earlier.spanID, earlier.sampled, t.judgedNode(earlier.spanID, id), !earlier.overlaps(call)}
+	if earlier.sampled || !call.sampled {
+		earlier.figures = earlier.Max(call.figures)
+	}
+	return found, true
+}
+
+// pairOuterLayer is for a call that has left its tokens to an inner layer, which may
+// lack the id that shows a replay.
+func (t *traceTree) pairOuterLayer(n *node, call *reply, now time.Duration) {
+	s := n.Data.span
+	earlier, found := t.findResponse(call, s.ID, now)
+	if !found {
+		t.recents.addResponse(call, now)
+	}
+	if !earlier.isReplay || earlier.node != nil && earlier.node.IsBeneath(n) {
+		return
+	}
+	if earlier.sampled || !s.sampled {
+		s.keep = s.keep.Min(s.whole.Less(earlier.figures))
+		s.standsFor = s.keep
+	}
+	for layer := range descendants(n) {
+		if inner := layer.Data.span; inner != nil && inner.judged && inner.ID != s.ID && inner.keep.Tokens == s.whole.Tokens {
+			t.stripLayerOfReplay(s, layer, earlier)
+		}
+	}
+}
+
+// stripReplay takes a reply that was given earlier off a call, and off its twin, which
+// may lack the id and may come later.
+func (t *traceTree) stripReplay(n *node, call *reply, earlier *twin) {
+	s := n.Data.span
+	if other, otherNode := t.findTwinInTrace(n, call); other != nil && otherNode.Data.span.twin == nil {
+		other.absorb(call)
+		t.stripLayerOfReplay(s, otherNode, *earlier)
+	}
+	t.yieldToTwin(n, earlier)
+	t.listReply(n, call)
+}
+
+// stripLayerOfReplay leaves the layer no figure, since its like had the same the first time.
+func (t *traceTree) stripLayerOfReplay(withID *span, layer *node, earlier twin) {
+	if s := layer.Data.span; s.left {
+		withID.witness = s.spanRef
+		withID.note(replayHasLeft)
+	} else {
+		t.yieldToTwin(layer, &twin{earlier.Max(s.whole), earlier.spanID, earlier.sampled, nil, true})
+	}
 }
 
 // judgedNode returns the span of this trace that has these ids, or nil.
@@ -141,39 +192,30 @@ func (t *traceTree) findTwinInTrace(n *node, call *reply) (best *reply, bestNode
 	return best, bestNode
 }
 
-// isCloserTwin prefers what is exported, then the same id, then the reply that is
-// least use to later calls, which so pairs as many as can be paired.
-func isCloserTwin(a, best, call *reply) bool {
-	switch {
-	case best == nil:
-		return true
-	case a.sampled != best.sampled:
-		return a.sampled
-	case a.responseID != best.responseID && call.responseID != 0:
-		return a.responseID == call.responseID
-	case a.traceID != call.traceID && encloses(call, a) && encloses(call, best):
-		return a.start.before(best.start)
-	default:
-		return !best.end.before(a.end)
-	}
-}
-
 func inOneLine(a, b *node) bool { return a.IsBeneath(b) || b.IsBeneath(a) }
 
-func (t *traceTree) yieldToTwin(n *node, earlier *twin) {
+// yieldToTwin reports whether the span has given up what the earlier one has.
+func (t *traceTree) yieldToTwin(n *node, earlier *twin) (yielded bool) {
 	s := n.Data.span
+	if s.sampled && !earlier.sampled {
+		// What is not exported takes nothing from a span that is, but has been counted.
+		s.metered = new(figures)
+		*s.metered = earlier.figures
+		return false
+	}
 	if earlier.node != nil {
 		earlier.Details = earlier.Details.Plus(detailsKeptAbove(earlier.node, s.keep.Less(earlier.figures)))
 	}
 	s.keep = s.keep.Less(earlier.figures)
-	s.standsFor, s.twin = s.keep, &twinLink{earlier.node, earlier.figures}
+	s.standsFor, s.twin = s.keep, &twinLink{earlier.node, earlier.figures, earlier.isReplay}
+	s.silent = s.silent && (earlier.In == 0 || earlier.Out == 0)
 	s.duplicateOf, s.counted, s.witness = earlier.spanID, earlier.Tokens, spanRef{id: earlier.spanID}
 	s.note(sameReply)
 	if earlier.node == nil {
-		return
+		return true
 	}
 	first := earlier.node.Data.span
-	s.witness = first.spanRef
+	s.witness, first.silent = first.spanRef, first.silent && (s.whole.In == 0 || s.whole.Out == 0)
 	if canMerge(first, s) && first.twin == nil && !inOneLine(earlier.node, n) {
 		if isBetterKeeper(&s.reported, &first.reported) {
 			s.acquit(UsageDuplicateCall)
@@ -187,8 +229,9 @@ func (t *traceTree) yieldToTwin(n *node, earlier *twin) {
 	}
 	s.twin.elsewhere = earlier.Plus(s.whole.Less(earlier.figures)).Less(s.standsFor)
 	if first.twin == nil {
-		first.twin = &twinLink{n, s.standsFor}
+		first.twin = &twinLink{node: n, elsewhere: s.standsFor}
 	}
+	return true
 }
 
 // detailsKeptAbove returns the part of a twin's further details that a span above
@@ -220,10 +263,8 @@ func canMerge(keeper, other *span) bool {
 
 // merge puts every figure of one call, its model's name and its labels on one of its two spans.
 func merge(keeper, other *span, rule Rule) {
-	if keeper.gain(other.keep, &other.reported, rule); keeper.model() == "" {
-		keeper.gained.model = other.model()
-	}
-	keeper.labels = slices.Concat(other.labels, keeper.labels)
+	keeper.gain(other.keep, &other.reported, rule)
+	keeper.takeNames(&other.outcome)
 	keeper.standsFor, other.keep, other.standsFor = keeper.keep, figures{}, figures{}
 }
 
@@ -233,11 +274,27 @@ func (t *traceTree) coverSilent(n *node, call *reply) bool {
 	for i := len(t.replies) - 1; i >= 0 && t.manyScopes && call.start.before(t.replies[i].latestEnd); i-- {
 		if earlier := &t.replies[i]; coversSilentTwin(earlier.reply, call) && !inOneLine(earlier.node, n) {
 			earlier.absorbed = append(earlier.absorbed, call.labels.scope)
-			earlier.node.Data.span.silent = false
+			if call.Tokens.IsZero() {
+				n.Data.span.twin = &twinLink{node: earlier.node, elsewhere: earlier.figures}
+			} else {
+				t.coverEarlier(earlier.node, n)
+			}
 			return true
 		}
 	}
 	return false
+}
+
+// coverEarlier lets the spans above a silent call see the tokens of its twin at n.
+func (t *traceTree) coverEarlier(silent, n *node) {
+	s, covered := n.Data.span, silent.Data.span
+	for above, p := range ancestors(silent) {
+		if a := above.Data.span; wentBefore(above, p, covered) && !a.standsFor.Tokens.IsZero() && p.reach() <= ownReach(a.Role) {
+			s.witness = covered.spanRef
+			s.note(mayBeKeptAbove)
+		}
+	}
+	covered.silent, covered.twin = false, &twinLink{node: n, elsewhere: s.whole}
 }
 
 // hasResponseOf reports whether some span has had tokens under the long id of s.
@@ -259,7 +316,7 @@ func (t *traceTree) hasResponseOf(s *span) bool {
 func (t *traceTree) notePairedEarlier(n *node, call *reply, now time.Duration) {
 	s := n.Data.span
 	keeperID := spanKey(s.Earlier.DuplicateOf)
-	s.twin = &twinLink{t.Find(keeperID), s.Earlier.Moved.Less(s.whole)}
+	s.twin = &twinLink{node: t.Find(keeperID), elsewhere: s.Earlier.Moved.Less(s.whole)}
 	absorb := func(keeper *reply) {
 		if keeper != nil && keeper.spanID == keeperID && !slices.Contains(keeper.absorbed, s.scope.Name) {
 			keeper.absorbed = append(keeper.absorbed, s.scope.Name)

@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -32,10 +33,14 @@ func writeLedgerCSV(w io.Writer, l *ledger) {
 	_ = csv.NewWriter(w).WriteAll(records)
 }
 
-// spreadsheetText keeps a spreadsheet from taking text for a formula.
+// lossyNumber matches what a spreadsheet would turn into a number that reads differently:
+// with a zero in front or at the end of a fraction, an exponent, or over eleven digits.
+var lossyNumber = regexp.MustCompile(`^\s*(0\d+|\d*\.\d*0|[\d.]+[eE][+-]?\d+|\d{12,})\s*$`)
+
+// spreadsheetText keeps a spreadsheet from taking text for a formula, or changing an id.
 func spreadsheetText(text string) string {
 	text = escapeUnprintable(text)
-	if strings.IndexAny(strings.TrimSpace(text), "=+-@＝＋－＠") == 0 {
+	if strings.IndexAny(strings.TrimSpace(text), "=+-@＝＋－＠") == 0 || lossyNumber.MatchString(text) {
 		return "'" + text
 	}
 	return text

@@ -67,7 +67,7 @@ func TestReportShowsHowMuchIsInDoubt(t *testing.T) {
 }
 
 func TestTextStaysTextInEveryFormat(t *testing.T) {
-	names := []string{"\t=1", " +1", "-1", "=SUM(A1)", "@a", "a\x1b[2J\n\"b\",c"}
+	names := []string{"\t=1", " +1", "-1", "007", "12345678901234567890", "1E5", "42", "=SUM(A1)", "@a", "a\x1b[2J\n\"b\",c"}
 	path := record(t, "app", func(start startSpan) {
 		for i, name := range names {
 			start(t.Context(), "chat", "2026-03-01T00:00:00Z", operation("chat", "m", 100+i, 1, attribute.String("tenant", name))...)
@@ -86,7 +86,7 @@ func TestTextStaysTextInEveryFormat(t *testing.T) {
 	for _, row := range rows {
 		inJSON = append(inJSON, row.Tenant)
 	}
-	want := [][]string{{`\u0009=1`, "' +1", "'-1", "'=SUM(A1)", "'@a", `a\u001b[2J\u000a"b",c`}, names}
+	want := [][]string{{`\u0009=1`, "' +1", "'-1", "'007", "'12345678901234567890", "'1E5", "42", "'=SUM(A1)", "'@a", `a\u001b[2J\u000a"b",c`}, names}
 	if diff := cmp.Diff(want, [][]string{inCSV, inJSON}); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

@@ -37,8 +37,9 @@ type Facts struct {
 	CacheApart, ReasoningApart bool
 	// LastStepOnly says that the span may cover several calls and report the last.
 	LastStepOnly bool
-	// CountDropped says that the input or the output count may be lost to a limit.
-	CountDropped bool
+	// LacksACount says that it has an output and no input, or an input whose output
+	// may be lost to a limit. Otherwise an output that is left out is taken for zero.
+	LacksACount bool
 	// FiguresInContent says that some are inside a reply, which cannot be moved, and
 	// CountsInContent that the input is.
 	FiguresInContent, CountsInContent bool
@@ -66,7 +67,7 @@ type Earlier struct {
 func (f *Facts) Code(c *packed.Codec) {
 	hasInvalid, hasEarlier, r := f.Invalid != nil, f.Earlier != nil, &f.Requests
 	c.Bools(&hasInvalid, &hasEarlier, &r.recorded, &r.incomplete, &r.wantsTools, &f.NonStandard, &f.Failed,
-		&f.Unconfirmed, &f.CacheApart, &f.ReasoningApart, &f.LastStepOnly, &f.CountDropped, &f.IsAggregate, &f.LocalToolID,
+		&f.Unconfirmed, &f.CacheApart, &f.ReasoningApart, &f.LastStepOnly, &f.LacksACount, &f.IsAggregate, &f.LocalToolID,
 		&f.FiguresInContent, &f.CountsInContent)
 	packed.Enum(c, &f.Role, Unbilled+1)
 	f.Written.Code(c)

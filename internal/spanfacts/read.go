@@ -73,7 +73,7 @@ func (t *Table) Read(f *Facts, s *Source, prefix string) (genAI bool) {
 		f.Subject = c.text(agentName)
 	case Model:
 		f.LastStepOnly = c.roleSource != nil && c.roleSource.emitter.lastStepOnly
-		f.CountDropped = s.Dropped && c.has(Input) != c.has(Output)
+		f.LacksACount = c.has(Input) != c.has(Output) && (s.Dropped || c.counts[Output] > 0)
 		s.replies = s.Attributes[len(s.Attributes)-c.fromReplies:]
 		fallthrough
 	default:

@@ -15,6 +15,8 @@ var (
 	indentedSpan = regexp.MustCompile(`\{[ \t\r]*\n(?:    "name": .*\n    "context"|\t"Name": .*\n\t"SpanContext"): \{`)
 	// rewrittenSpan is a line that must not pass for the program's own.
 	rewrittenSpan = regexp.MustCompile(`^\{.*"SpanContext":`)
+	// pythonNumber matches a line's value that Python prints, and JSON does not have.
+	pythonNumber = regexp.MustCompile(`^( +(?:"(?:[^"\\]|\\.)*": )?)(NaN|-?Infinity)(,?\s*)$`)
 	// cutSpanStart matches the end of a file that stops before a span can be known.
 	cutSpanStart = regexp.MustCompile(`(?:^|\n)\{(?:".*|\r?\n\s*".*\n?.*|\s*)$`)
 )
@@ -80,6 +82,9 @@ func scanWholeLines(data []byte, atEOF bool) (int, []byte, error) {
 }
 
 func (c *consoleReader) add(line []byte) error {
+	if c.inSpan && (bytes.Contains(line, []byte("NaN")) || bytes.Contains(line, []byte("Infinity"))) {
+		line = pythonNumber.ReplaceAll(line, []byte(`$1"$2"$3`))
+	}
 	lineStart := len(c.held)
 	c.held = append(c.held, line...)
 	if len(c.held) > maxDocumentBytes {

@@ -112,8 +112,16 @@ func TestConsoleOutputCutAnywhereSaysSo(t *testing.T) {
 }
 
 func TestABrokenConsoleSpanHasItsPosition(t *testing.T) {
-	_, _, err := spanNames(t, "ready\n"+strings.Replace(pythonSpan("a"), ": 1\n", ": NaN\n", 1), nil)
+	_, _, err := spanNames(t, "ready\n"+strings.Replace(pythonSpan("a"), ": 1\n", ": one\n", 1), nil)
 	if diff := cmp.Diff("line 8 (byte 115): "+errBrokenJSON.Error(), fmt.Sprint(err)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestPythonsNumbersThatJSONLacksAreRead(t *testing.T) {
+	for _, number := range []string{"NaN", "Infinity", "-Infinity"} {
+		if got, _, err := spanNames(t, strings.Replace(pythonSpan("a"), ": 1\n", ": "+number+"\n", 1), nil); got != "a" || err != nil {
+			t.Errorf("%s: got spans %q, error %v", number, got, err)
+		}
 	}
 }
