@@ -112,8 +112,9 @@ type response struct {
 	sampled      bool
 }
 
+// overlaps is true of equal times too, which is all that a coarse clock may show.
 func (r *response) overlaps(call *reply) bool {
-	return r.start < call.end.nanos && call.start.nanos < r.end
+	return r.start <= call.end.nanos && call.start.nanos <= r.end
 }
 
 // toolEvidence is what a trace shows about a tool span's id. Its earlier calls are

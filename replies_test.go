@@ -240,3 +240,18 @@ func TestAuditFindsTheTokensOfACallInALaterTrace(t *testing.T) {
 	must(t, err)
 	check(t, "total", total, tokens(100, 10))
 }
+
+func TestLayersWithOneTimestampAreNoReplay(t *testing.T) {
+	call := func(scope string, children ...*tree) *tree {
+		return chat("c", children...).uses(100, 10).scope(scope).during(5, 5)
+	}
+	spans := plain("root", call("x", call("y")).response(longID), call("z").response(longID)).during(0, 9).spans()
+	for _, order := range [][]int{{0, 2, 1, 3}, {2, 0, 1, 3}, {0, 1, 2, 3}} {
+		var arriving []genaiguard.Span
+		for _, i := range order {
+			arriving = append(arriving, spans[i])
+		}
+		check(t, fmt.Sprint("arriving as ", order), sum(arrivePromptly(t, arriving)), tokens(100, 10))
+		check(t, fmt.Sprint("doubt as ", order), saysInDoubt(arrivePromptly(t, arriving)), false)
+	}
+}

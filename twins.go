@@ -1,86 +1,12 @@
 package genaiguard
 
+// This file finds the other spans of a reply, in its trace and among the recent ones.
+
 import (
-	"slices"
 	"time"
 
 	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
-
-// twin is an earlier span that has figures of the same reply.
-type twin struct {
-	figures
-	spanID  uint64
-	sampled bool
-	node    *node // nil if it is not in the tree
-	// isReplay says that the reply was given at another time.
-	isReplay bool
-}
-
-// mayHaveTwin is true of calls, and of spans without a role, which may be calls.
-func mayHaveTwin(s *span) bool {
-	return (s.Role.IsCall() || s.Role == spanfacts.Plain) && (s.silent || s.hadCounts())
-}
-
-// pairTwin makes a judged call give up what an earlier span has of its reply, and
-// remembers it for later ones.
-func (t *traceTree) pairTwin(n *node) {
-	s, recents := n.Data.span, t.recents
-	call, now := recents.replyOf(&s.reported, t.id), recents.now()
-	longID := len(s.ID) >= longResponseID
-	recents.mu.Lock()
-	defer recents.mu.Unlock()
-	recents.noteScope(call)
-	t.noteScope(s)
-
-	switch call.absorbed = t.absorbedEarlier[s.id]; {
-	case s.Earlier != nil && s.Earlier.DuplicateOf.IsValid():
-		t.notePairedEarlier(n, call, now)
-		return
-	case s.silent && s.whole.Tokens.IsZero():
-		if s.silent = !t.coverSilent(n, call); s.silent {
-			t.listReply(n, call)
-		}
-		return
-	case s.whole.Tokens.IsZero(), s.copyOfOthers:
-		return
-	case s.keep.Tokens != s.whole.Tokens:
-		if longID && s.why == repeatsBeneath && s.Role.IsCall() {
-			t.pairOuterLayer(n, call, now)
-		}
-		return
-	}
-
-	earlier, found := t.findTwin(n, call, longID, now)
-	switch {
-	case !found || s.settledEarlier():
-		s.uncertain = !found && t.manyScopes && s.start.before(t.forgottenUntil)
-	case earlier.isReplay:
-		t.stripReplay(n, call, &earlier)
-		return
-	case t.yieldToTwin(n, &earlier):
-		return
-	}
-	if longID {
-		recents.addResponse(call, now)
-	}
-	t.coverSilent(n, call)
-	t.listReply(n, call)
-	recents.addReply(call, now)
-	t.stripCopyingSteps(n, call)
-}
-
-// stripCopyingSteps takes a call's usage off the steps that ended before it, as
-// those of a stream do, and have not left.
-func (t *traceTree) stripCopyingSteps(n *node, call *reply) {
-	for i := len(t.replies) - 2; i >= max(len(t.replies)-maxStepsBack, 0) && call.start.before(t.replies[i].latestEnd); i-- {
-		step := t.replies[i]
-		if s := step.node.Data.span; passesOnReply(call, step.reply) && s.twin == nil && canMerge(s, n.Data.span) && !inOneLine(step.node, n) {
-			t.replies, s.reply = slices.Delete(t.replies, i, i+1), nil
-			t.yieldToTwin(step.node, &twin{figures: call.figures, spanID: call.spanID, sampled: call.sampled, node: n})
-		}
-	}
-}
 
 // findTwin also notes on the earlier reply that it now has this twin.
 func (t *traceTree) findTwin(n *node, call *reply, longID bool, now time.Duration) (found twin, ok bool) {
@@ -121,50 +47,6 @@ func (t *traceTree) findResponse(call *reply, id string, now time.Duration) (fou
 	return found, true
 }
 
-// pairOuterLayer is for a call that has left its tokens to an inner layer, which may
-// lack the id that shows a replay.
-func (t *traceTree) pairOuterLayer(n *node, call *reply, now time.Duration) {
-	s := n.Data.span
-	earlier, found := t.findResponse(call, s.ID, now)
-	if !found {
-		t.recents.addResponse(call, now)
-	}
-	if !earlier.isReplay || earlier.node != nil && earlier.node.IsBeneath(n) {
-		return
-	}
-	if earlier.sampled || !s.sampled {
-		s.keep = s.keep.Min(s.whole.Less(earlier.figures))
-		s.standsFor = s.keep
-	}
-	for layer := range descendants(n) {
-		if inner := layer.Data.span; inner != nil && inner.judged && inner.ID != s.ID && inner.keep.Tokens == s.whole.Tokens {
-			t.stripLayerOfReplay(s, layer, earlier)
-		}
-	}
-}
-
-// stripReplay takes a reply that was given earlier off a call, and off its twin, which
-// may lack the id and may come later.
-func (t *traceTree) stripReplay(n *node, call *reply, earlier *twin) {
-	s := n.Data.span
-	if other, otherNode := t.findTwinInTrace(n, call); other != nil && otherNode.Data.span.twin == nil {
-		other.absorb(call)
-		t.stripLayerOfReplay(s, otherNode, *earlier)
-	}
-	t.yieldToTwin(n, earlier)
-	t.listReply(n, call)
-}
-
-// stripLayerOfReplay leaves the layer no figure, since its like had the same the first time.
-func (t *traceTree) stripLayerOfReplay(withID *span, layer *node, earlier twin) {
-	if s := layer.Data.span; s.left {
-		withID.witness = s.spanRef
-		withID.note(replayHasLeft)
-	} else {
-		t.yieldToTwin(layer, &twin{earlier.Max(s.whole), earlier.spanID, earlier.sampled, nil, true})
-	}
-}
-
 // judgedNode returns the span of this trace that has these ids, or nil.
 func (t *traceTree) judgedNode(spanID uint64, responseID string) *node {
 	if n := t.Find(spanID); n != nil && n.Data.span != nil && n.Data.span.judged && n.Data.span.ID == responseID {
@@ -190,82 +72,6 @@ func (t *traceTree) findTwinInTrace(n *node, call *reply) (best *reply, bestNode
 		}
 	}
 	return best, bestNode
-}
-
-func inOneLine(a, b *node) bool { return a.IsBeneath(b) || b.IsBeneath(a) }
-
-// yieldToTwin reports whether the span has given up what the earlier one has.
-func (t *traceTree) yieldToTwin(n *node, earlier *twin) (yielded bool) {
-	s := n.Data.span
-	if s.sampled && !earlier.sampled {
-		// What is not exported takes nothing from a span that is, but has been counted.
-		s.metered = new(figures)
-		*s.metered = earlier.figures
-		return false
-	}
-	if earlier.node != nil {
-		earlier.Details = earlier.Details.Plus(detailsKeptAbove(earlier.node, s.keep.Less(earlier.figures)))
-	}
-	s.keep = s.keep.Less(earlier.figures)
-	s.standsFor, s.twin = s.keep, &twinLink{earlier.node, earlier.figures, earlier.isReplay}
-	s.silent = s.silent && (earlier.In == 0 || earlier.Out == 0)
-	s.duplicateOf, s.counted, s.witness = earlier.spanID, earlier.Tokens, spanRef{id: earlier.spanID}
-	s.note(sameReply)
-	if earlier.node == nil {
-		return true
-	}
-	first := earlier.node.Data.span
-	s.witness, first.silent = first.spanRef, first.silent && (s.whole.In == 0 || s.whole.Out == 0)
-	if canMerge(first, s) && first.twin == nil && !inOneLine(earlier.node, n) {
-		if isBetterKeeper(&s.reported, &first.reported) {
-			s.acquit(UsageDuplicateCall)
-			first.note(sameReply)
-			s.duplicateOf, first.duplicateOf, first.counted, first.witness = 0, s.id, s.whole.Tokens, s.spanRef
-			t.moveReply(earlier.node, n)
-			merge(s, first, UsageDuplicateCall)
-		} else {
-			merge(first, s, UsageDuplicateCall)
-		}
-	}
-	s.twin.elsewhere = earlier.Plus(s.whole.Less(earlier.figures)).Less(s.standsFor)
-	if first.twin == nil {
-		first.twin = &twinLink{node: n, elsewhere: s.standsFor}
-	}
-	return true
-}
-
-// detailsKeptAbove returns the part of a twin's further details that a span above
-// the call at n has already kept, because that call had none.
-func detailsKeptAbove(n *node, further figures) (kept details) {
-	for above, p := range ancestors(n) {
-		if a := above.Data.span; a != nil && a.judged && a.standsFor.Tokens.IsZero() && !a.standsFor.IsZero() && p.reach() <= ownReach(a.Role) {
-			return further.Min(a.standsFor).Details
-		}
-	}
-	return kept
-}
-
-// moveReply lets later twins find the span that now keeps a reply's figures.
-func (t *traceTree) moveReply(from, to *node) {
-	for i := len(t.replies) - 1; i >= 0; i-- {
-		if listed := &t.replies[i]; listed.node == from {
-			listed.node, from.Data.span.reply, to.Data.span.reply = to, nil, listed.reply
-			return
-		}
-	}
-}
-
-// canMerge reports whether the span that kept a call's counts can still be edited.
-func canMerge(keeper, other *span) bool {
-	return !keeper.left && keeper.keep.Tokens == keeper.whole.Tokens && keeper.standsFor == keeper.keep && keeper.reply != nil &&
-		keeper.sampled == other.sampled && !keeper.settledEarlier() && keeper.metered == nil
-}
-
-// merge puts every figure of one call, its model's name and its labels on one of its two spans.
-func merge(keeper, other *span, rule Rule) {
-	keeper.gain(other.keep, &other.reported, rule)
-	keeper.takeNames(&other.outcome)
-	keeper.standsFor, other.keep, other.standsFor = keeper.keep, figures{}, figures{}
 }
 
 // coverSilent pairs a silent call with a twin that has its tokens. It reports
@@ -311,30 +117,6 @@ func (t *traceTree) hasResponseOf(s *span) bool {
 	return false
 }
 
-// notePairedEarlier takes over an earlier guard's pairing, so that the span which
-// kept the tokens is not given a second twin from this scope.
-func (t *traceTree) notePairedEarlier(n *node, call *reply, now time.Duration) {
-	s := n.Data.span
-	keeperID := spanKey(s.Earlier.DuplicateOf)
-	s.twin = &twinLink{node: t.Find(keeperID), elsewhere: s.Earlier.Moved.Less(s.whole)}
-	absorb := func(keeper *reply) {
-		if keeper != nil && keeper.spanID == keeperID && !slices.Contains(keeper.absorbed, s.scope.Name) {
-			keeper.absorbed = append(keeper.absorbed, s.scope.Name)
-		}
-	}
-	if s.twin.node == nil {
-		call.figures, call.written = s.Earlier.Moved, s.Earlier.Moved.Tokens
-		t.recents.overlapping(call, now, absorb)
-	} else if keeper := s.twin.node.Data.span; keeper != nil && keeper.judged {
-		absorb(keeper.reply)
-	} else {
-		if t.absorbedEarlier == nil {
-			t.absorbedEarlier = map[uint64][]string{}
-		}
-		t.absorbedEarlier[keeperID] = append(t.absorbedEarlier[keeperID], s.scope.Name)
-	}
-}
-
 func (t *traceTree) noteScope(s *span) {
 	t.manyScopes = t.manyScopes || len(t.replies) > 0 && t.replies[0].labels.scope != s.scope.Name
 }
@@ -346,25 +128,4 @@ func (t *traceTree) listReply(n *node, call *reply) {
 	}
 	t.noteScope(n.Data.span)
 	n.Data.span.reply, t.replies = call, append(t.replies, listedReply{call, n, latest})
-}
-
-// rememberReplies makes the calls of a restored trace recent again.
-func (t *traceTree) rememberReplies() {
-	now := t.recents.now()
-	t.recents.mu.Lock()
-	defer t.recents.mu.Unlock()
-	for _, n := range t.Nodes() {
-		s := n.Data.span
-		if s == nil || s.whole.Tokens.IsZero() || s.reply == nil && s.duplicateOf == 0 {
-			continue
-		}
-		call := s.reply
-		if call == nil {
-			call = t.recents.replyOf(&s.reported, t.id)
-			call.keeperID = s.duplicateOf
-		}
-		if t.recents.restoreReply(call, now); len(s.ID) >= longResponseID {
-			t.recents.restoreResponse(call, now)
-		}
-	}
 }

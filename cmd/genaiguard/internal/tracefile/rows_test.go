@@ -120,7 +120,7 @@ func TestABrokenConsoleSpanHasItsPosition(t *testing.T) {
 
 func TestPythonsNumbersThatJSONLacksAreRead(t *testing.T) {
 	for _, number := range []string{"NaN", "Infinity", "-Infinity"} {
-		if got, _, err := spanNames(t, strings.Replace(pythonSpan("a"), ": 1\n", ": "+number+"\n", 1), nil); got != "a" || err != nil {
+		if got, _, err := spanNames(t, strings.Replace(pythonSpan("a"), ": 1\n", ": 1,\n    \"attributes\": {\n        \"score\": "+number+"\n    }\n", 1), nil); got != "a" || err != nil {
 			t.Errorf("%s: got spans %q, error %v", number, got, err)
 		}
 	}
