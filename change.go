@@ -20,11 +20,11 @@ type change struct {
 	costKey, model string
 	flags          ruleSet
 
-	excess, credited, total tokens
-	// subtotal is set on a span that keeps a remainder: that, and all beneath it.
-	subtotal    tokens
-	duplicateOf uint64
-	summary     summary
+	// rareMarks is the guard's attributes that few spans get. The command keeps
+	// a change for every edited span, so they have no field each.
+	rareMarks []attribute.KeyValue
+	total     tokens
+	summary   summary
 
 	// repairsCounts moves the counts, and makesWhole corrects them where they are.
 	repairsCounts, makesWhole bool
@@ -156,9 +156,6 @@ func (e *change) appendFigures(attrs []attribute.KeyValue, staying *[len(standar
 	if e.model != "" {
 		attrs = withModel(attrs, e.model)
 	}
-	if !e.subtotal.IsZero() {
-		attrs = append(attrs, subtotalForMLflow(e.subtotal, e.from.Details))
-	}
 	if e.to.Cost > 0 && e.to.Cost != e.from.Cost {
 		attrs = append(attrs, attribute.Float64(cmp.Or(e.costKey, spanfacts.UsageCost), e.to.Cost))
 	}
@@ -184,20 +181,20 @@ func subtotalForMLflow(t tokens, d details) attribute.KeyValue {
 		t.In, t.Out, t.In+t.Out, d.CacheRead, d.CacheWrite))
 }
 
+func (e *change) mark(attrs ...attribute.KeyValue) { e.rareMarks = append(e.rareMarks, attrs...) }
+
+func (e *change) markTokens(inputKey, outputKey attribute.Key, t tokens) {
+	if t.In+t.Out > 0 {
+		e.mark(inputKey.Int64(t.In), outputKey.Int64(t.Out))
+	}
+}
+
 // marks appends the attributes of the guard's own.
 func (e *change) marks(to, original []attribute.KeyValue) []attribute.KeyValue {
-	pair := func(inputKey, outputKey attribute.Key, t tokens) {
-		to = append(to, inputKey.Int64(t.In), outputKey.Int64(t.Out))
-	}
 	if e.flags != 0 {
 		to = append(to, attribute.KeyValue{Key: ViolationsKey, Value: violationsValue(e.flags, original)})
 	}
-	if e.excess.In+e.excess.Out > 0 {
-		pair(UnattributedInputTokensKey, UnattributedOutputTokensKey, e.excess)
-	}
-	if e.credited.In+e.credited.Out > 0 {
-		pair(CreditedInputTokensKey, CreditedOutputTokensKey, e.credited)
-	}
+	to = append(to, e.rareMarks...)
 	if e.makesWhole && e.from.In != e.to.In {
 		to = append(to, OriginalInputTokensKey.Int64(e.from.In))
 	}
@@ -207,14 +204,11 @@ func (e *change) marks(to, original []attribute.KeyValue) []attribute.KeyValue {
 	if e.marksOwn {
 		to = append(to, OwnUsageKey.Bool(true))
 	}
-	if e.duplicateOf != 0 {
-		to = append(to, DuplicateOfKey.String(spanID(e.duplicateOf).String()))
-	}
 	if e.summary != noSummary {
 		to = append(to, TraceAccountingKey.String(summaryNames[e.summary]))
 	}
 	if e.hasTotal {
-		pair(TraceInputTokensKey, TraceOutputTokensKey, e.total)
+		to = append(to, TraceInputTokensKey.Int64(e.total.In), TraceOutputTokensKey.Int64(e.total.Out))
 	}
 	return to
 }

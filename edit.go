@@ -74,7 +74,7 @@ func (e *change) fill(o *outcome, c *config) bool {
 	e.summary, e.total, e.hasTotal = o.summary, o.total, o.hasTotal
 	e.dropsSummary = o.Earlier != nil && (o.Earlier.HasTotal || o.Earlier.Accounting != "")
 	if e.flags.has(UsageAmbiguous) || e.flags != 0 && o.why == leftToOpenCalls {
-		e.excess = o.excess
+		e.markTokens(UnattributedInputTokensKey, UnattributedOutputTokensKey, o.excess)
 	}
 
 	strips := c.rulesBy[Strip]
@@ -88,7 +88,10 @@ func (e *change) fill(o *outcome, c *config) bool {
 		e.model = o.model()
 	}
 	if e.repairsCounts = to.Tokens != o.whole.Tokens; e.repairsCounts {
-		e.credited, e.duplicateOf = o.credited, o.duplicateOf
+		e.markTokens(CreditedInputTokensKey, CreditedOutputTokensKey, o.credited)
+		if o.duplicateOf != 0 {
+			e.mark(DuplicateOfKey.String(spanID(o.duplicateOf).String()))
+		}
 	} else if e.makesWhole = repairs.has(UsageUnderstated); !e.makesWhole {
 		to.Tokens = o.Written.Tokens
 	}
@@ -104,7 +107,7 @@ func (e *change) fill(o *outcome, c *config) bool {
 		e.model = cmp.Or(e.model, o.Model) // without it Phoenix takes some for no call
 	}
 	if e.repairsCounts && o.aboveUsage && to.In+to.Out > 0 {
-		e.subtotal = to.Tokens.Plus(o.counted)
+		e.mark(subtotalForMLflow(to.Tokens.Plus(o.counted), o.Written.Details))
 	}
 	e.movesInvalid, e.movesToolID = repairs.has(UsageInvalid), repairs&toolIDRules != 0
 	if to.Tokens.IsZero() {
