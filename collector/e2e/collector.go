@@ -37,6 +37,7 @@ func newCollector(sourceDir string) (*collector, error) {
 }
 
 // start merges each of configs, a file or "yaml:key: value", over the sample configuration.
+// GOMEMLIMIT is the one in the processor's README.
 func (c *collector) start(ctx context.Context, configs ...string) error {
 	args := []string{"--config", filepath.Join(c.sourceDir, "config.yaml"), "--config", filepath.Join(c.sourceDir, "e2e", "overlay.yaml")}
 	if *storage != "" {
@@ -46,7 +47,7 @@ func (c *collector) start(ctx context.Context, configs ...string) error {
 		args = append(args, "--config", config)
 	}
 	process := command(ctx, c.workDir, filepath.Join(c.sourceDir, "_build", "otelcol-genaiguard"), args...)
-	process.Env = append(os.Environ(), "OTLP_PORT="+c.otlpPort, "METRICS_PORT="+c.metricsPort, "BACKEND_URL="+c.backend.server.URL)
+	process.Env = append(os.Environ(), "GOMEMLIMIT=130MiB", "OTLP_PORT="+c.otlpPort, "METRICS_PORT="+c.metricsPort, "BACKEND_URL="+c.backend.server.URL)
 	if err := process.Start(); err != nil {
 		return err
 	}

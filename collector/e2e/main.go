@@ -25,7 +25,7 @@ const builder = "go.opentelemetry.io/collector/cmd/builder@v0.165.0"
 var (
 	only       = flag.String("only", "", "run one `scenario`: agents, kill, sampling or memory")
 	reuseBuild = flag.Bool("reuse-build", false, "run the Collector that is already in ../_build")
-	timeout    = flag.Duration("timeout", 4*time.Minute, "the longest that one scenario may take")
+	timeout    = flag.Duration("timeout", 15*time.Minute, "the longest that one scenario may take")
 )
 
 var scenarios = []struct {
@@ -66,9 +66,11 @@ func run() error {
 			continue
 		}
 		log.Print("== ", s.name)
+		began := time.Now()
 		if err = runScenario(ctx, collectorDir, s.run); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
+		log.Print("It took ", time.Since(began).Round(time.Second))
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -11,8 +12,13 @@ import (
 )
 
 var (
-	memorySpans = flag.Int("spans", 1_500_000, "how many spans the memory scenario sends")
+	memorySpans = flag.Int("spans", 10_000_000, "how many spans the memory scenario sends")
 	loneAgents  = flag.Int("held", 0, "how many spans with a prompt of 10 KB the memory scenario has held, for each 1,024 others")
+)
+
+const (
+	mebibyte       = 1 << 20
+	containerBytes = 256 * mebibyte
 )
 
 // underMemoryLimit sends enough to fill all that the processor remembers, with its default
@@ -22,9 +28,9 @@ func underMemoryLimit(ctx context.Context, c *collector) error {
 		return err
 	}
 	var (
-		bill            tally
-		resident        float64
-		began, measured = time.Now(), time.Time{}
+		bill     tally
+		resident float64
+		measured time.Time
 	)
 	for bill.Spans < *memorySpans {
 		t := newTraffic(64, 64)
@@ -44,12 +50,22 @@ func underMemoryLimit(ctx context.Context, c *collector) error {
 	if err := c.backend.await(ctx, bill, func() tally { return c.backend.all }); err != nil {
 		return err
 	}
-	log.Printf("None of %d spans was refused: %.0f spans a second, at most %.0f MiB resident",
-		bill.Spans, float64(bill.Spans)/time.Since(began).Seconds(), resident/(1<<20))
+	cpuSeconds, cpuErr := c.metric(ctx, "otelcol_process_cpu_seconds")
+	ofRuntime, runtimeErr := c.metric(ctx, "otelcol_process_runtime_total_sys_memory_bytes")
+	counted, countErr := c.metric(ctx, "genaiguard_usage_input_tokens")
+	if err := errors.Join(cpuErr, runtimeErr, countErr); err != nil {
+		return err
+	}
+	log.Printf("None of %d spans was refused: %.0f for each second of the Collector's CPU time", bill.Spans, float64(bill.Spans)/cpuSeconds)
+	log.Printf("At most %.0f MiB was resident, and %.0f MiB belonged to the Go runtime", resident/mebibyte, ofRuntime/mebibyte)
 
-	counted, err := c.metric(ctx, "genaiguard_usage_input_tokens")
-	if err == nil && int64(counted) != bill.Tokens.Input {
+	// Resident memory also has the mapped pages of the program and of the storage, which
+	// the kernel takes back before it kills a container.
+	if ofRuntime > containerBytes {
+		return errors.New("the Collector outgrew its container")
+	}
+	if int64(counted) != bill.Tokens.Input {
 		return fmt.Errorf("genaiguard.usage.input_tokens is %.0f, want %d", counted, bill.Tokens.Input)
 	}
-	return err
+	return nil
 }
