@@ -38,8 +38,9 @@ type store struct {
 	// state is the processor's lock. It guards the records and the fields below.
 	state   sync.Locker
 	changed map[slot]record // nil for one to delete
-	free    []slot
-	last    slot
+	// New records take the free slots, in order. The freed ones wait to become those.
+	free, freed []slot
+	last        slot
 	// failure is the error of the last commit.
 	failure error
 }
@@ -48,23 +49,34 @@ func (s *store) isOn() bool { return s.client != nil }
 
 // put has the next commit write r, and gives it a slot if it has none.
 func (s *store) put(at *slot, r record) {
-	switch {
-	case !s.isOn():
+	if !s.isOn() {
 		return
-	case *at != 0:
-	case len(s.free) > 0:
-		*at, s.free = s.free[0], s.free[1:]
-	default:
-		s.last++
-		*at = s.last
+	}
+	if *at == 0 {
+		*at = s.newSlot()
 	}
 	s.changed[*at] = r
+}
+
+// newSlot reuses slots only once half of all are unused, and then in order. So records
+// that are made together lie together, and a B-tree rewrites few pages for them.
+func (s *store) newSlot() (at slot) {
+	if len(s.free) == 0 && len(s.freed) > int(s.last)/2 {
+		s.free, s.freed = s.freed, nil
+		slices.Sort(s.free)
+	}
+	if len(s.free) == 0 {
+		s.last++
+		return s.last
+	}
+	at, s.free = s.free[0], s.free[1:]
+	return at
 }
 
 // remove has the next commit delete a record.
 func (s *store) remove(at *slot) {
 	if *at != 0 {
-		s.changed[*at], s.free = nil, append(s.free, *at)
+		s.changed[*at], s.freed = nil, append(s.freed, *at)
 		*at = 0
 	}
 }

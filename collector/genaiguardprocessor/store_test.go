@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -99,6 +100,25 @@ func TestStorageKeepsNothingLongerThanItMust(t *testing.T) {
 		equal(t, "links", h.metric("remembered_links", ""), 0)
 		equal(t, "keys", slices.Sorted(maps.Keys(disk.snapshot())), []string{"00000001", lastSlotKey})
 	})
+}
+
+func TestSlotsAreReusedInOrderAndStayFew(t *testing.T) {
+	const kept, rounds = 100, 50
+	s := &store{client: struct{ storage.Client }{}, changed: map[slot]record{}}
+	random, slots, stepsBack := rand.New(rand.NewPCG(1, 1)), make([]slot, kept), 0
+	var previous slot
+	for range kept * rounds {
+		at := &slots[random.IntN(kept)]
+		s.remove(at)
+		if s.put(at, new(traceState)); *at < previous {
+			stepsBack++
+		}
+		previous = *at
+	}
+	equal(t, "slots in use", len(slices.Compact(slices.Sorted(slices.Values(slots)))), kept)
+	if s.last > 2*kept || stepsBack > rounds {
+		t.Errorf("%d records took %d slots, and went back to an earlier one %d times", kept, s.last, stepsBack)
+	}
 }
 
 func TestAFullDisk(t *testing.T) {
