@@ -2,7 +2,6 @@ package genaiguardprocessor
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
 	"runtime"
 	"slices"
@@ -15,8 +14,6 @@ import (
 
 	"github.com/genaiguard/genaiguard"
 )
-
-var fullSize = flag.Bool("full-size", false, "fill the default limits")
 
 var ambiguous = []string{genaiguard.UsageAmbiguous.String()}
 
@@ -210,8 +207,8 @@ func TestALostLinkMakesTheRootPartial(t *testing.T) {
 }
 
 func TestWhatIsRememberedStaysUnder64MB(t *testing.T) {
-	if !*fullSize {
-		t.Skip("it is too slow for the race detector; run it with -full-size")
+	if testing.Short() {
+		t.Skip("it fills the default limits")
 	}
 	for name, traceSpans := range map[string]uint64{"1 span": 1, "3 spans": 3, "10 spans": 10, "300 spans": 300} {
 		inBubble(t, name, func(t *testing.T) {
