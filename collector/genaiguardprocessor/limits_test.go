@@ -210,9 +210,10 @@ func TestWhatIsRememberedStaysUnder64MB(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it fills the default limits")
 	}
-	for name, traceSpans := range map[string]uint64{"1 span": 1, "3 spans": 3, "10 spans": 10, "300 spans": 300} {
-		inBubble(t, name, func(t *testing.T) {
-			const spans, batchSpans = 400_000, 600
+	// Small traces take the most, as they also fill the record of forgotten ones.
+	for traceSpans, spans := range map[uint64]uint64{1: 400_000, 10: 200_000, 300: 200_000} {
+		inBubble(t, fmt.Sprint(traceSpans, "-span traces"), func(t *testing.T) {
+			const batchSpans = 600
 			h, before := start(t, ""), liveHeap()
 			for first := uint64(0); first < spans; first += batchSpans {
 				td := ptrace.NewTraces()
