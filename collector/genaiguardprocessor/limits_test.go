@@ -2,7 +2,6 @@ package genaiguardprocessor
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
 	"runtime"
 	"slices"
@@ -15,8 +14,6 @@ import (
 
 	"github.com/genaiguard/genaiguard"
 )
-
-var fullSize = flag.Bool("full-size", false, "fill the default limits")
 
 var ambiguous = []string{genaiguard.UsageAmbiguous.String()}
 
@@ -210,12 +207,13 @@ func TestALostLinkMakesTheRootPartial(t *testing.T) {
 }
 
 func TestWhatIsRememberedStaysUnder64MB(t *testing.T) {
-	if !*fullSize {
-		t.Skip("it is too slow for the race detector; run it with -full-size")
+	if testing.Short() {
+		t.Skip("it fills the default limits")
 	}
-	for name, traceSpans := range map[string]uint64{"1 span": 1, "3 spans": 3, "10 spans": 10, "300 spans": 300} {
-		inBubble(t, name, func(t *testing.T) {
-			const spans, batchSpans = 400_000, 600
+	// Small traces take the most, as they also fill the record of forgotten ones.
+	for traceSpans, spans := range map[uint64]uint64{1: 400_000, 10: 200_000, 300: 200_000} {
+		inBubble(t, fmt.Sprint(traceSpans, "-span traces"), func(t *testing.T) {
+			const batchSpans = 600
 			h, before := start(t, ""), liveHeap()
 			for first := uint64(0); first < spans; first += batchSpans {
 				td := ptrace.NewTraces()
