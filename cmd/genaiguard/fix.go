@@ -61,7 +61,7 @@ func fix(ctx context.Context, args []string, c console) error {
 	r := newRepairer(g.auditor)
 	for report := range g.reports() {
 		found.add(report)
-		r.plan(report.Edits)
+		r.plan(&report)
 	}
 	_, err = readAll(ctx, again, tracefile.Filter{}, newProgress(c.err, "repaired", again), func(document ptrace.Traces) error {
 		r.repair(document)
