@@ -2,6 +2,7 @@ package genaiguard
 
 import (
 	"hash/fnv"
+	"hash/maphash"
 	"slices"
 	"strings"
 	"sync"
@@ -20,9 +21,10 @@ type Auditor struct {
 	clock   clock
 	metrics func() *metrics
 	// recents is for Settle.
-	recents     *recentReplies
-	unpacked    sync.Pool
-	lastProcess atomic.Pointer[process]
+	recents  *recentReplies
+	unpacked sync.Pool
+	// processes has the resources of the last few batches, by the hash of their address.
+	processes [64]atomic.Pointer[process]
 }
 
 type process struct {
@@ -80,12 +82,13 @@ func (a *Auditor) read(r *reported, s *Span) (genAI bool) {
 
 // processOf returns a number that is the same for equal resources, in any run.
 func (a *Auditor) processOf(r *resource.Resource) uint64 {
-	last := a.lastProcess.Load()
+	slot := &a.processes[maphash.Comparable(a.recents.seed, r)%uint64(len(a.processes))]
+	last := slot.Load()
 	if last == nil || last.resource != r {
 		hash := fnv.New64a()
 		_, _ = hash.Write([]byte(r.Encoded(attribute.DefaultEncoder()))) // a hash never fails
 		last = &process{r, hash.Sum64()}
-		a.lastProcess.Store(last)
+		slot.Store(last)
 	}
 	return last.id
 }

@@ -73,6 +73,10 @@ func (w *walk) addSpan(n *node, p path) {
 	}
 	w.gap = w.gap || isOwn && (!p.has(behindCall) && (s.silent || s.Invalid != nil && s.Role.IsCall()) || s.LastStepOnly && !s.Failed)
 	w.credited = w.credited || !p.has(behindCarrier) && s.Earlier != nil && !s.Earlier.Credited.IsZero()
+	if top != nil && top.Role == spanfacts.Model && (s.isCarrier() || s.Role == spanfacts.Model) {
+		w.mayBeSameReply = w.mayBeSameReply || s.ID == "" || s.ID == top.ID || s.scope.Name != top.scope.Name || s.process != top.process
+		w.withoutOtherID = w.withoutOtherID || isOwn && s.ID != "" && s.ID == top.ID
+	}
 	if !s.isCarrier() && s.twin == nil || s.isTwinOf(w.top) {
 		return
 	}
@@ -87,7 +91,11 @@ func (w *walk) addSpan(n *node, p path) {
 
 	counted := s.standsFor
 	if s.twin != nil && (s.twin.node == nil || !s.twin.node.IsBeneath(w.top) && !w.top.IsBeneath(s.twin.node)) {
-		counted = counted.Plus(s.twin.elsewhere)
+		if s.hadCounts() {
+			counted = counted.Plus(s.twin.elsewhere)
+		} else if isOwn && !p.has(behindCall) && top != nil && !top.Role.IsCall() {
+			w.twinsOfSilent = w.twinsOfSilent.Plus(s.twin.elsewhere)
+		}
 	}
 	asWritten := counted.Tokens
 	if asWritten == s.whole.Tokens {
@@ -101,11 +109,10 @@ func (w *walk) addSpan(n *node, p path) {
 	isReply := s.Role != spanfacts.Embedding
 	w.hasReplies = w.hasReplies || isReply
 	w.gap = w.gap || isOwn && !s.Role.IsCall()
-	w.hasFreshTokens = w.hasFreshTokens || s.twin == nil || !s.twin.isReplay
+	w.hasFreshTokens = w.hasFreshTokens || !s.isReplay()
 	if top == nil {
 		return
 	}
-	w.mayBeSameReply = w.mayBeSameReply || s.ID == "" || s.ID == top.ID || s.scope.Name != top.scope.Name || s.process != top.process
 	w.equalsOneCall = w.equalsOneCall || isReply && (matches(&top.reported, counted.Tokens) || matches(&top.reported, asWritten))
 	if isOwn {
 		w.addOwn(s, p, counted.Tokens)
@@ -135,7 +142,7 @@ func (w *walk) addOwn(s *span, p path, counted tokens) {
 	w.ofOtherScope = w.ofOtherScope || s.scope.Name != top.scope.Name || s.process != top.process
 	w.withID = w.withID || s.ID != ""
 	w.withSameID = w.withSameID || s.ID != "" && s.ID == top.ID
-	w.withoutOtherID = w.withoutOtherID || s.Role != spanfacts.Model || s.ID == "" || s.ID == top.ID
+	w.withoutOtherID = w.withoutOtherID || s.Role != spanfacts.Model || s.ID == ""
 }
 
 // addPast adds pruned spans. Of what they were, it assumes what accuses nobody of

@@ -43,8 +43,10 @@ type beneath struct {
 	everySpan, nearest, endedFirst, distinct tokens
 	// unexported is counted on spans that are not sampled, beneath one that is.
 	unexported figures
-	witness    spanRef
-	ownCalls   int
+	// twinsOfSilent is counted elsewhere, on what may be twins of calls without counts.
+	twinsOfSilent figures
+	witness       spanRef
+	ownCalls      int
 	// ownModel is one of the own calls, unless they name several models.
 	ownModel *outcome
 	// height is how many carriers are nested here.
@@ -60,7 +62,7 @@ type beneath struct {
 	hasEcho            bool // of usage that another process exports
 	credited           bool // an earlier guard has settled it against the span above
 	equalsOneCall      bool
-	// mayBeSameReply is false if all tokens are on calls of the span's scope with other ids.
+	// mayBeSameReply is false if all beneath are calls of the span's scope with other ids.
 	mayBeSameReply bool
 	// hasFreshTokens is false if all that is counted is replays of earlier replies.
 	hasFreshTokens bool
@@ -97,11 +99,21 @@ type reply struct {
 	requests   int32
 	// absorbed is the scopes of the twins that it has had.
 	absorbed []string
+	// outer is the call right above it, which may be another layer of it.
+	outer layer
 	// keeperID is set on a restored twin, which is there only for that span to absorb.
 	keeperID uint64
 }
 
-type replyLabels struct{ scope, model, responseModel string }
+type layer struct {
+	spanID uint64
+	scope  string
+}
+
+type replyLabels struct {
+	scope, model, responseModel string
+	scopeHash                   uint32
+}
 
 // response is what is remembered of a reply that has a long id.
 type response struct {
@@ -109,7 +121,12 @@ type response struct {
 	writtenInput int64
 	start, end   int64
 	spanID       uint64
-	sampled      bool
+	process      uint64
+	// scope is a hash, since the table is too large to hold pointers.
+	scope   uint32
+	sampled bool
+	// kept says that the tokens were on this very span, and not on a layer without the id.
+	kept bool
 }
 
 // overlaps is true of equal times too, which is all that a coarse clock may show.

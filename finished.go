@@ -210,7 +210,7 @@ func (t *finishedTrace) restoreLinks(n *node, l *links) {
 		t.silent = append(t.silent, n)
 	}
 	if l.listed {
-		t.listReply(n, t.recents.replyOf(&s.reported, t.id))
+		t.listReply(n, t.replyAt(n))
 		s.reply.absorbed, s.reply.figures = l.absorbed, s.reply.Max(l.figures)
 	}
 }

@@ -104,7 +104,9 @@ var (
 		againstBeneath + "; its tokens may be for other calls, and are not counted", traceEveryCall}
 	excessKept = &reason{UsageAmbiguous,
 		againstBeneath + "; nothing explains $excess, which are counted as an unreported call", traceEveryCall}
-	excessDropped   = &reason{UsageAmbiguous, againstBeneath + "; nothing explains $excess, which are not counted", traceEveryCall}
+	excessDropped = &reason{UsageAmbiguous, againstBeneath + "; nothing explains $excess, which are not counted", traceEveryCall}
+	mayBeOnTwins  = &reason{UsageAmbiguous,
+		"reports $usage above calls without usage, such as $witness, whose tokens may be on other spans; it keeps its own", oneLayer}
 	callsNeverEnded = &reason{UsageAmbiguous, "reports $usage above a model call that had not ended at shutdown, so it keeps them",
 		"End every span before the provider is shut down."}
 	nestedTooDeep = &reason{UsageAmbiguous, "reports $usage above more than 128 nested spans with usage, which are not compared",
@@ -141,6 +143,10 @@ func judgeUsage(s *reported, b *beneath, accounting Accounting, final bool) verd
 		why = nestedTooDeep
 	case all.Tokens.IsZero() && b.openCall && final:
 		keep, excess, why = usage, usage.Tokens, callsNeverEnded
+	case !b.twinsOfSilent.IsZero() && matches(s, own.Tokens.Plus(b.twinsOfSilent.Tokens)):
+		keep.Details, why = usage.Less(own.Plus(b.twinsOfSilent)).Details, repeatsBeneath
+	case !b.twinsOfSilent.IsZero() && all.Tokens.IsZero() && !usage.Tokens.IsZero():
+		keep, excess, why = usage, usage.Tokens, mayBeOnTwins
 	case all.Tokens.IsZero(), usage.Tokens.IsZero():
 		if keep = (figures{Tokens: usage.Tokens, Details: usage.Details.Less(all.Details)}); keep != usage {
 			why = repeatsDetails
@@ -149,8 +155,8 @@ func judgeUsage(s *reported, b *beneath, accounting Accounting, final bool) verd
 		keep = usage
 	case repeats(s, b):
 		keep, why = beyondRepeated(s, b), repeatsBeneath
-	case s.Role == spanfacts.Model && b.ownCalls == 1 && b.withSameID && (usage.In == own.In || usage.Out == own.Out):
-		keep, why = usage.Less(own), repeatsBeneath // two layers that count one reply differently
+	case s.Role == spanfacts.Model && b.ownCalls == 1 && countsOneReplyDifferently(usage, own, b.withSameID):
+		keep, why = usage.Less(own), repeatsBeneath
 	case s.Role == spanfacts.Model && accounting != RootOnly && isSeparateCall(s, own.Tokens, b):
 		keep = usage
 	case b.equalsOneCall, matches(s, b.endedFirst):
@@ -194,7 +200,11 @@ func matches(s *reported, sum tokens) bool {
 // not: each detail by itself, and the tokens that only it knows to be left out.
 func beyondRepeated(s *reported, b *beneath) (keep figures) {
 	repeated := closestSum(s, b)
-	if b.hasFreshTokens { // else its like has kept them, above the first of those replies
+	switch {
+	case !b.hasFreshTokens: // its like has kept them, above the first of those replies
+	case s.Written.Sum() > repeated.Sum() && !s.Role.IsCall(): // it adds up repeats, and so their details
+		keep.Details = unreportedIn(repeated, s.whole)
+	default:
 		keep.Details = s.whole.Details.Less(repeated.Details)
 	}
 	if s.whole.Tokens != s.Written.Tokens {
@@ -213,6 +223,12 @@ func closestSum(s *reported, b *beneath) (sum figures) {
 		sum = sum.Plus(b.counted[r])
 	}
 	return sum
+}
+
+// countsOneReplyDifferently reports whether two nested calls are layers of one, by
+// their id or because the inner leaves out just its cache.
+func countsOneReplyDifferently(outer, inner figures, sameID bool) bool {
+	return sameID && (outer.In == inner.In || outer.Out == inner.Out) || outer.Tokens == inner.Tokens.Plus(tokens{In: inner.Cache()})
 }
 
 // isAboveOtherReplies reports whether ids prove a call to be none of those beneath
@@ -287,7 +303,7 @@ var (
 	keptAbove = &reason{UsageDoubleCounted, "reports $usage for the same call as span $witness above it, which keeps them", oneLayer}
 	keptOnTop = &reason{UsageDoubleCounted, "reports $usage, and span $witness above it keeps $counted",
 		"RootOnly allows usage only on the top-most span: remove it here, or choose another accounting."}
-	replayHasLeft = &reason{UsageAmbiguous, "replays an earlier reply, and span $witness has already left with its tokens again",
+	countedAgain = &reason{UsageAmbiguous, "has the id of a reply that is counted already, and another layer of it seems to count that again",
 		"Record the response id in every layer, or no usage for a replayed or cached reply."}
 	mayBeKeptAbove = &reason{UsageAmbiguous, "reports $usage, which a span above its twin $witness has kept already", oneLayer}
 	sameReply      = &reason{UsageDuplicateCall, "reports $usage for the same reply as span $witness, which keeps them",
@@ -316,6 +332,12 @@ const longResponseID = 20
 func isSameResponse(earlier *response, later *reply) bool {
 	sameInput := earlier.In == later.In || earlier.writtenInput == later.written.In
 	return sameInput || earlier.Out == later.Out && earlier.overlaps(later)
+}
+
+// isReplay reports whether one reply was given again at another time. A gateway's span
+// may only seem to be, as its clock differs.
+func isReplay(earlier *response, later *reply) bool {
+	return !earlier.overlaps(later) && (earlier.process == later.process || earlier.scope == later.labels.scopeHash)
 }
 
 // areTwins reports whether two calls, neither above the other, are one reply by
@@ -362,9 +384,9 @@ func haveEqualCounts(a, b *reply) bool {
 }
 
 // formsOf returns the counts that another layer may have for a reply.
-func formsOf(r *reply) [5]tokens {
-	cache := tokens{In: r.Cache()}
-	return [...]tokens{r.Tokens, r.written, r.Tokens.Less(cache), r.Tokens.Plus(cache), r.Tokens.Less(tokens{Out: r.Reasoning})}
+func formsOf(r *reply) [7]tokens {
+	t, cache, reasoning := r.Tokens, tokens{In: r.Cache()}, tokens{Out: r.Reasoning}
+	return [...]tokens{t, r.written, t.Less(cache), t.Plus(cache), t.Less(tokens{In: r.CacheWrite}), t.Less(reasoning), t.Plus(reasoning)}
 }
 
 // mayCoincide reports whether two calls of one scope are in a fan-out of equal requests,
@@ -380,7 +402,7 @@ func mayCoincide(earlier, later *reply) bool {
 func coversSilentTwin(earlier, later *reply) bool {
 	sameID := later.responseID != 0 && earlier.responseID == later.responseID
 	return earlier.Tokens.IsZero() != later.Tokens.IsZero() && !haveDifferentIDs(earlier, later) &&
-		mayBeLayers(earlier, later) && (sameID || timesNest(earlier, later))
+		mayBeLayers(earlier, later) && (sameID || earlier.role == later.role && timesNest(earlier, later))
 }
 
 // mayBeLayers reports whether two instrumentations may have made these spans for
@@ -389,9 +411,16 @@ func mayBeLayers(earlier, later *reply) bool {
 	a, b := earlier.labels, later.labels
 	return a.scope != b.scope && (earlier.role == spanfacts.Embedding) == (later.role == spanfacts.Embedding) &&
 		overlap(earlier.start, earlier.end, later.start, later.end) &&
-		!slices.Contains(earlier.absorbed, b.scope) && !slices.Contains(later.absorbed, a.scope) &&
+		!hasLayerLike(earlier, later) && !hasLayerLike(later, earlier) &&
 		(isSameModel(a.model, b.model) || a.responseModel != "" && isSameModel(a.responseModel, b.model) ||
 			b.responseModel != "" && isSameModel(a.model, b.responseModel))
+}
+
+// hasLayerLike reports whether a call has a span of the other's scope already: a twin,
+// or the call above it.
+func hasLayerLike(call, other *reply) bool {
+	isElsewhere := call.outer.spanID != other.spanID && call.outer.spanID != other.outer.spanID
+	return slices.Contains(call.absorbed, other.labels.scope) || call.outer.spanID != 0 && call.outer.scope == other.labels.scope && isElsewhere
 }
 
 func haveDifferentIDs(a, b *reply) bool {
@@ -416,8 +445,8 @@ func encloses(outer, inner *reply) bool {
 // passesOnReply reports whether a span that is no call, such as the next step of
 // a chain, has only copied the usage of a call that its own library traced.
 func passesOnReply(call, step *reply) bool {
-	return call.role == spanfacts.Model && step.role == spanfacts.Plain && call.Tokens == step.Tokens && step.Out > 0 &&
-		call.labels.scope == step.labels.scope && !haveDifferentIDs(call, step) && call.start.before(step.end)
+	return call.role == spanfacts.Model && step.role == spanfacts.Plain && step.Out > 0 && haveEqualCounts(call, step) &&
+		(call.labels.scope == step.labels.scope || hasLayerLike(call, step)) && !haveDifferentIDs(call, step) && call.start.before(step.end)
 }
 
 // Spans that come late, or not at all

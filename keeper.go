@@ -10,6 +10,8 @@ type twin struct {
 	node    *node // nil if it is not in the tree
 	// isReplay says that the reply was given at another time.
 	isReplay bool
+	// kept says that it is known to have kept the tokens itself.
+	kept bool
 }
 
 // yieldToTwin reports whether the span has given up what the earlier one has.

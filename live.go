@@ -216,15 +216,13 @@ func isJudged(n *node) bool { return n.Ended() && (n.Data.span == nil || n.Data.
 
 // unjudgedCallAbove returns a span that may be an outer layer of the call at n.
 func unjudgedCallAbove(n *node) *node {
-	for above := range ancestors(n) {
-		switch role := above.Data.role; {
-		case role == spanfacts.Tool, role == spanfacts.Agent:
+	above := callAbove(n)
+	for depth := 0; above != nil && isJudged(above); depth++ {
+		if above = callAbove(above); depth == maxNesting {
 			return nil
-		case role.IsCall() && !isJudged(above):
-			return above
 		}
 	}
-	return nil
+	return above
 }
 
 // openCallBeside returns a call that may be a twin of the span at n, or whose reply

@@ -18,7 +18,7 @@ func mayHaveTwin(s *span) bool {
 // remembers it for later ones.
 func (t *traceTree) pairTwin(n *node) {
 	s, recents := n.Data.span, t.recents
-	call, now := recents.replyOf(&s.reported, t.id), recents.now()
+	call, now := t.replyAt(n), recents.now()
 	longID := len(s.ID) >= longResponseID
 	recents.mu.Lock()
 	defer recents.mu.Unlock()
@@ -48,13 +48,13 @@ func (t *traceTree) pairTwin(n *node) {
 	case !found || s.settledEarlier():
 		s.uncertain = !found && t.manyScopes && s.start.before(t.forgottenUntil)
 	case earlier.isReplay:
-		t.stripReplay(n, call, &earlier)
+		t.stripReplay(n, call, &earlier, now)
 		return
 	case t.yieldToTwin(n, &earlier):
 		return
 	}
 	if longID {
-		recents.addResponse(call, now)
+		recents.addResponse(call, true, now)
 	}
 	t.coverSilent(n, call)
 	t.listReply(n, call)
@@ -75,14 +75,16 @@ func (t *traceTree) stripCopyingSteps(n *node, call *reply) {
 }
 
 // pairOuterLayer is for a call that has left its tokens to an inner layer, which may
-// lack the id that shows a replay.
+// lack the id that shows the reply to be counted already.
 func (t *traceTree) pairOuterLayer(n *node, call *reply, now time.Duration) {
 	s := n.Data.span
 	earlier, found := t.findResponse(call, s.ID, now)
-	if !found {
-		t.recents.addResponse(call, now)
+	if !found || s.sampled && !earlier.sampled {
+		t.recents.addResponse(call, false, now)
 	}
-	if !earlier.isReplay || earlier.node != nil && earlier.node.IsBeneath(n) {
+	// Any other span with the id may have given its tokens up to the inner layer.
+	isReplay := earlier.isReplay && (earlier.node == nil || !earlier.node.IsBeneath(n))
+	if keptInOtherTrace := earlier.kept && t.Find(earlier.spanID) == nil; !isReplay && !keptInOtherTrace {
 		return
 	}
 	if earlier.sampled || !s.sampled {
@@ -90,32 +92,53 @@ func (t *traceTree) pairOuterLayer(n *node, call *reply, now time.Duration) {
 		s.standsFor = s.keep
 	}
 	for layer := range descendants(n) {
-		if inner := layer.Data.span; inner != nil && inner.judged && inner.ID != s.ID && inner.keep.Tokens == s.whole.Tokens {
-			t.stripLayerOfReplay(s, layer, earlier)
+		if inner := layer.Data.span; inner != nil && inner.judged && len(inner.ID) < longResponseID && !inner.keep.Tokens.IsZero() {
+			t.stripLayer(s, layer, earlier)
 		}
 	}
 }
 
 // stripReplay takes a reply that was given earlier off a call, and off its twin, which
 // may lack the id and may come later.
-func (t *traceTree) stripReplay(n *node, call *reply, earlier *twin) {
+func (t *traceTree) stripReplay(n *node, call *reply, earlier *twin, now time.Duration) {
 	s := n.Data.span
-	if other, otherNode := t.findTwinInTrace(n, call); other != nil && otherNode.Data.span.twin == nil {
-		other.absorb(call)
-		t.stripLayerOfReplay(s, otherNode, *earlier)
+	other, otherNode := t.findTwinInTrace(n, call)
+	if other != nil {
+		if other.absorb(call); !otherNode.Data.span.keep.Tokens.IsZero() && otherNode.Data.span.twin == nil {
+			t.stripLayer(s, otherNode, *earlier)
+		}
+	} else if other = t.recents.findTwin(call, now); other != nil {
+		if other.absorb(call); other.responseID == 0 {
+			s.note(countedAgain)
+		}
 	}
-	t.yieldToTwin(n, earlier)
+
+	switch {
+	case t.yieldToTwin(n, earlier):
+		if otherNode != nil {
+			s.twin.node = otherNode // which stands for the reply in the sums above both
+		}
+	case otherNode != nil && t.yieldToTwin(n, &twin{figures: other.figures, spanID: otherNode.ID, sampled: other.sampled, node: otherNode}):
+		fallthrough
+	default:
+		t.recents.addResponse(call, false, now) // the first to be exported
+	}
+	t.coverSilent(n, call)
 	t.listReply(n, call)
+	t.recents.addReply(call, now)
 }
 
-// stripLayerOfReplay leaves the layer no figure, since its like had the same the first time.
-func (t *traceTree) stripLayerOfReplay(withID *span, layer *node, earlier twin) {
-	if s := layer.Data.span; s.left {
-		withID.witness = s.spanRef
-		withID.note(replayHasLeft)
-	} else {
-		t.yieldToTwin(layer, &twin{earlier.Max(s.whole), earlier.spanID, earlier.sampled, nil, true})
+// stripLayer takes an earlier reply off a span that lacks its id, if it still can.
+func (t *traceTree) stripLayer(withID *span, layer *node, earlier twin) {
+	s := layer.Data.span
+	if s.left || s.keep.Tokens != withID.whole.Tokens {
+		withID.note(countedAgain)
+		return
 	}
+	if earlier.node = nil; earlier.isReplay {
+		earlier.figures = earlier.Max(s.whole) // its like had the same figures the first time
+	}
+	t.yieldToTwin(layer, &earlier)
 }
 
 // notePairedEarlier takes over an earlier guard's pairing, so that the span which
@@ -149,16 +172,19 @@ func (t *traceTree) rememberReplies() {
 	defer t.recents.mu.Unlock()
 	for _, n := range t.Nodes() {
 		s := n.Data.span
-		if s == nil || s.whole.Tokens.IsZero() || s.reply == nil && s.duplicateOf == 0 {
+		if s == nil || !s.left || s.whole.Tokens.IsZero() || s.reply == nil && s.duplicateOf == 0 && (!s.Role.IsCall() || s.copyOfOthers) {
 			continue
 		}
 		call := s.reply
 		if call == nil {
-			call = t.recents.replyOf(&s.reported, t.id)
+			call = t.replyAt(n)
 			call.keeperID = s.duplicateOf
 		}
-		if t.recents.restoreReply(call, now); len(s.ID) >= longResponseID {
-			t.recents.restoreResponse(call, now)
+		if s.reply != nil || s.duplicateOf != 0 {
+			t.recents.restoreReply(call, now)
+		}
+		if len(s.ID) >= longResponseID {
+			t.recents.restoreResponse(call, !s.keep.Tokens.IsZero(), now)
 		}
 	}
 }

@@ -315,6 +315,16 @@ func TestEachFigureByItself(t *testing.T) {
 		total: tokens(1300, 10), cached: 1200,
 		want: flagged{"chat outer": "usage_double_counted"},
 	}, {
+		name:  "or the inner may leave out just the cache that it reports",
+		tree:  chat("chat outer", call("chat inner").cached(30)).uses(130, 10),
+		total: tokens(130, 10), cached: 30,
+		want: flagged{"chat outer": "usage_double_counted"},
+	}, {
+		name:  "a total that adds up repeats adds up their details too",
+		tree:  agent("a", call("c").costs(3).response(longID), call("replay").costs(3).response(longID)).uses(200, 20).costs(6),
+		total: tokens(100, 10), cost: 3,
+		want: flagged{"a": "usage_double_counted", "replay": "usage_duplicate_call"},
+	}, {
 		name:  "of twins, the one with more keeps all",
 		tree:  plain("root", call("chat a").scope("x").during(2, 5), call("chat b").cached(40).costs(2).scope("y").during(1, 6)).during(0, 9),
 		total: tokens(100, 10), cached: 40, cost: 2,
@@ -538,7 +548,21 @@ func TestTwins(t *testing.T) {
 		total: tokens(100, 10),
 		want:  flagged{"a": "usage_double_counted"},
 	}, {
-		name:  "but is in doubt if one of those has kept them by then",
+		name:  "a call is not stripped for a parallel one that its inner layer overlaps",
+		tree:  root(chat("chat a", chat("chat inner").scope("y").during(2, 8)).uses(98, 9).scope("x").during(1, 9), call("chat b", "x", 3, 5)),
+		total: tokens(198, 19),
+	}, {
+		name:  "nor is an agent, though it is in doubt",
+		tree:  root(agent("a", chat("chat c").scope("x").during(2, 8)).uses(98, 9).during(1, 9), call("other", "y", 3, 7)),
+		total: tokens(198, 19),
+		want:  flagged{"a": "usage_ambiguous, keeps 98/9"},
+	}, {
+		name:  "a step may copy a call that an inner layer keeps",
+		tree:  root(chat("chat outer", call("chat inner", "y", 2, 3)).uses(100, 10).scope("x").during(1, 4), plain("step").uses(100, 10).scope("x").during(5, 6)),
+		total: tokens(100, 10),
+		want:  flagged{"chat outer": "usage_double_counted", "step": "usage_duplicate_call"},
+	}, {
+		name:  "the twin is in doubt if a span above that call has kept the tokens by then",
 		tree:  root(agent("a", chat("chat c").scope("x").during(3, 6)).uses(100, 10).during(2, 7), call("twin", "y", 1, 9)),
 		total: tokens(200, 20),
 		want:  flagged{"twin": "usage_ambiguous, keeps 100/10"},

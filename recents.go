@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unique"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -63,7 +62,7 @@ func (r *recentReplies) now() time.Duration { return time.Since(r.created) }
 func (r *recentReplies) replyOf(s *reported, traceID trace.TraceID) *reply {
 	call := &reply{
 		figures: s.whole, written: s.Written.Tokens, start: s.start, end: s.end,
-		labels:  r.share(replyLabels{s.scope.Name, s.Model, s.ResponseModel}),
+		labels:  r.labelsOf(s),
 		traceID: traceID, spanID: s.id, process: s.process, role: s.Role, sampled: s.sampled, requests: int32(len(s.Requests.Calls)),
 	}
 	if s.ID != "" {
@@ -72,12 +71,11 @@ func (r *recentReplies) replyOf(s *reported, traceID trace.TraceID) *reply {
 	return call
 }
 
-// share returns labels that keep no span's text alive. Most calls have those of the last.
-func (r *recentReplies) share(labels replyLabels) *replyLabels {
+// labelsOf returns labels that keep no span's text alive. Most calls have those of the last.
+func (r *recentReplies) labelsOf(s *reported) *replyLabels {
 	last := r.lastLabels.Load()
-	if last == nil || *last != labels {
-		last = new(replyLabels)
-		*last = unique.Make(labels).Value()
+	if last == nil || last.scope != s.scope.Name || last.model != s.Model || last.responseModel != s.ResponseModel {
+		last = &replyLabels{detached(s.scope.Name), detached(s.Model), detached(s.ResponseModel), uint32(maphash.String(r.seed, s.scope.Name))}
 		r.lastLabels.Store(last)
 	}
 	return last
@@ -104,8 +102,10 @@ func (r *recentReplies) findResponse(call *reply, now time.Duration) (found *res
 	return nil
 }
 
-func (r *recentReplies) addResponse(call *reply, now time.Duration) {
-	*r.byID.Add(call.responseID, now) = response{call.figures, call.written.In, call.start.nanos, call.end.nanos, call.spanID, call.sampled}
+func (r *recentReplies) addResponse(call *reply, kept bool, now time.Duration) {
+	*r.byID.Add(call.responseID, now) = response{
+		call.figures, call.written.In, call.start.nanos, call.end.nanos, call.spanID, call.process, call.labels.scopeHash, call.sampled, kept,
+	}
 }
 
 // overlapping yields the replies of other traces that have the counts of a call,
@@ -172,10 +172,10 @@ func (r *recentReplies) restoreReply(call *reply, now time.Duration) {
 	r.addReply(call, now)
 }
 
-func (r *recentReplies) restoreResponse(call *reply, now time.Duration) {
+func (r *recentReplies) restoreResponse(call *reply, kept bool, now time.Duration) {
 	if other := r.findResponse(call, now); other == nil {
-		r.addResponse(call, now)
-	} else if other.figures = other.Max(call.figures); call.keeperID == 0 {
-		other.spanID = call.spanID
+		r.addResponse(call, kept, now)
+	} else if other.figures = other.Max(call.figures); kept {
+		other.spanID, other.kept = call.spanID, true
 	}
 }

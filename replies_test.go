@@ -177,6 +177,9 @@ func TestLayersThatDifferInWhatTheyInclude(t *testing.T) {
 		"only the short one has it": {
 			func(c *tree) *tree { return c.uses(1300, 10) }, func(c *tree) *tree { return c.uses(1000, 10).cached(300) }, tokens(1300, 10),
 		},
+		"only the short one has the reasoning": {
+			func(c *tree) *tree { return c.uses(100, 70) }, func(c *tree) *tree { return c.uses(100, 50).with(attribute.Int(reasoningKey, 20)) }, tokens(100, 70),
+		},
 		"reasoning": {
 			func(c *tree) *tree { return c.uses(100, 110).with(attribute.Int(reasoningKey, 100)) }, func(c *tree) *tree { return c.uses(100, 10) }, tokens(100, 110),
 		},
@@ -218,7 +221,7 @@ func TestAReplayCountsOnceInAnyLayers(t *testing.T) {
 			check(t, "in doubt", saysInDoubt(live), false)
 			check(t, "a second guard", spendingOn(guarded(t, recorded.Player{}, live)), want)
 			check(t, "audit", spendingOn(applied(spans, genaiguard.Audit(spans).Edits)), want)
-			for how, out := range map[string][]genaiguard.Span{"flushed": guarded(t, recorded.Player{FlushEach: true}, spans), "arriving": arrivePromptly(t, spans)} {
+			for how, out := range map[string][]genaiguard.Span{"flushed": guarded(t, recorded.Player{FlushEach: true}, spans), "restored": arriveWithRestarts(t, spans, false)} {
 				check(t, how+": right or in doubt", spendingOn(out) == want || saysInDoubt(out), true)
 				checkBounds(t, how, genaiguard.Audit(out).Totals, want.counts(), false)
 			}
@@ -254,4 +257,57 @@ func TestLayersWithOneTimestampAreNoReplay(t *testing.T) {
 		check(t, fmt.Sprint("arriving as ", order), sum(arrivePromptly(t, arriving)), tokens(100, 10))
 		check(t, fmt.Sprint("doubt as ", order), saysInDoubt(arrivePromptly(t, arriving)), false)
 	}
+}
+
+func TestNestedLayersWithOneLongIDKeepTheTokensOnce(t *testing.T) {
+	for name, inner := range map[string]*tree{"a call": chat("inner"), "a server's span": plain("inner")} {
+		spans := plain("root", chat("chat outer", inner.uses(100, 10).response(longID).scope("y")).uses(100, 10).response(longID)).spans()
+		t.Run(name, func(t *testing.T) {
+			checkEveryWay(t, spans, tokens(100, 10))
+			check(t, "RootOnly", sum(guarded(t, recorded.Player{}, spans, genaiguard.WithAccounting(genaiguard.RootOnly))), tokens(100, 10))
+		})
+	}
+}
+
+func TestEqualCallsInLayersStayApart(t *testing.T) {
+	layered := func(id string, start, outerEnd, innerEnd int) *tree {
+		return chat("chat outer", chat("chat inner").uses(100, 1).scope("y").during(start+1, innerEnd)).
+			uses(100, 1).scope("x").response(id).during(start, outerEnd)
+	}
+	root := func(start int, calls ...*tree) *tree { return plain("root", calls...).during(start, start+90) }
+	t.Run("when the outer layers end first", func(t *testing.T) {
+		checkEveryWay(t, root(0, layered(longID+"1", 1, 30, 31), layered(longID+"2", 3, 60, 61)).spans(), tokens(200, 2))
+	})
+	t.Run("beside a replay", func(t *testing.T) {
+		replay := chat("chat cached").uses(100, 1).scope("x").response(longID).during(105, 106)
+		checkEveryWay(t, inTraces(root(0, layered(longID, 1, 9, 8)), root(100, layered(longID+"2", 101, 120, 119), replay)), tokens(200, 2))
+	})
+}
+
+func TestAReplyThatAGatewayHasInItsOwnTrace(t *testing.T) {
+	spans := inTraces(chat("gateway").uses(100, 10).scope("gateway").response(longID).during(1, 2),
+		agent("a", chat("outer", chat("inner").uses(100, 10).cached(80).scope("y")).uses(100, 10).response(longID)).uses(100, 10).costs(3).during(7, 9))
+	spans[0].Resource = resource.NewSchemaless(attribute.String("service.name", "gateway"))
+	check(t, "audit", spendingOn(applied(spans, genaiguard.Audit(spans).Edits)), spending{100, 10, 80, 3})
+}
+
+func TestACallWithoutUsageMayGetItFromALayerThatArrivesLater(t *testing.T) {
+	spans := agent("a", chat("client", chat("gateway").uses(100, 10).scope("gateway"))).spans()
+	out := arrivePromptly(t, []genaiguard.Span{spans[1], spans[0], spans[2]})
+	check(t, "total", sum(out), tokens(100, 10))
+	check(t, "in doubt", saysInDoubt(out), false)
+}
+
+func TestAReplayOfAReplyThatWasNotExportedIsExportedOnce(t *testing.T) {
+	run := func(at int) *tree {
+		return plain("root", chat("chat a").uses(100, 10).scope("x").response(longID).during(at+1, at+9),
+			chat("chat b").uses(100, 10).scope("y").during(at+2, at+8)).during(at, at+10)
+	}
+	first := run(0).unsampled()
+	for _, call := range first.children {
+		call.unsampled()
+	}
+	option, read := metered(t)
+	check(t, "exported", sum(guarded(t, recorded.Player{}, inTraces(first, run(100), run(200)), option)), tokens(100, 10))
+	check(t, "counted", read("genaiguard.usage.input"), map[string]float64{"genaiguard.usage.input_tokens": 100})
 }

@@ -95,11 +95,11 @@ func (t *finishedTrace) report() TraceReport {
 	return report
 }
 
-// doubtsAnother reports whether an earlier guard flagged this span for one that had
-// left: an ancestor with any count, or a layer of a replay.
+// doubtsAnother reports whether this span is flagged for another: an ancestor that had
+// left with any count, or a layer of a replay.
 func (s *span) doubtsAnother() bool {
 	mayBeReplay := s.Role.IsCall() && len(s.ID) >= longResponseID && s.whole.Tokens.IsZero()
-	return s.flaggedEarlier.has(UsageAmbiguous) && (mayBeReplay || !s.Earlier.Credited.IsZero())
+	return s.reasons[UsageAmbiguous] == countedAgain || s.flaggedEarlier.has(UsageAmbiguous) && (mayBeReplay || !s.Earlier.Credited.IsZero())
 }
 
 // neverReported returns what a span gave up, in an earlier guard, to open calls that

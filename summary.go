@@ -129,6 +129,10 @@ func (t *traceTree) isExplained(call *node) (explained, mayBe bool) {
 	if !c.silent || !c.LacksACount && (!c.keep.Tokens.IsZero() || t.hasResponseOf(c)) {
 		return true, false
 	}
+	var b beneath
+	if t.gather(call, &b); !b.openCall && !isSilent(&c.reported, &b) {
+		return true, false // an inner layer has come since
+	}
 	for above, p := range ancestors(call) {
 		a, role := above.Data.span, above.Data.role
 		switch {

@@ -103,6 +103,8 @@ func (s *span) clear() {
 
 func (s *span) isTwinOf(n *node) bool { return s.twin != nil && s.twin.node == n }
 
+func (s *span) isReplay() bool { return s.twin != nil && s.twin.isReplay }
+
 // twinLink joins a span to another that has figures of the same reply.
 type twinLink struct {
 	// node is nil for a span that is not in the tree.

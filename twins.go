@@ -11,7 +11,7 @@ import (
 // findTwin also notes on the earlier reply that it now has this twin.
 func (t *traceTree) findTwin(n *node, call *reply, longID bool, now time.Duration) (found twin, ok bool) {
 	if longID {
-		if found, ok = t.findResponse(call, n.Data.span.ID, now); ok {
+		if found, ok = t.findResponse(call, n.Data.span.ID, now); ok && !gaveItsTokensTo(found.node, n) {
 			return found, true
 		}
 	}
@@ -20,18 +20,26 @@ func (t *traceTree) findTwin(n *node, call *reply, longID bool, now time.Duratio
 		best = t.recents.findTwin(call, now)
 	}
 	if best == nil {
-		return found, false
+		return twin{}, false
 	}
 	if found = (twin{figures: best.figures, spanID: best.spanID, sampled: best.sampled, node: bestNode}); bestNode != nil {
 		found.spanID = bestNode.ID
-		if link := bestNode.Data.span.twin; link != nil && link.isReplay {
+		if bestNode.Data.span.isReplay() {
 			found.figures = found.Max(call.figures) // as for any layer of a replay
 		}
 	}
 	if best.absorb(call); longID && (best.sampled || !call.sampled) {
-		t.recents.addResponse(call, now)
+		t.recents.addResponse(call, false, now)
 	}
 	return found, true
+}
+
+func gaveItsTokensTo(inner, outer *node) bool {
+	if inner == nil {
+		return false
+	}
+	why := inner.Data.span.reasons[UsageDoubleCounted]
+	return (why == keptAbove || why == keptOnTop) && inner.IsBeneath(outer)
 }
 
 // findResponse also adds the call's figures to those of the reply with its long id.
@@ -40,7 +48,7 @@ func (t *traceTree) findResponse(call *reply, id string, now time.Duration) (fou
 	if earlier == nil {
 		return found, false
 	}
-	found = twin{earlier.figures, earlier.spanID, earlier.sampled, t.judgedNode(earlier.spanID, id), !earlier.overlaps(call)}
+	found = twin{earlier.figures, earlier.spanID, earlier.sampled, t.judgedNode(earlier.spanID, id), isReplay(earlier, call), earlier.kept}
 	if earlier.sampled || !call.sampled {
 		earlier.figures = earlier.Max(call.figures)
 	}
@@ -67,7 +75,7 @@ func (t *traceTree) findTwinInTrace(n *node, call *reply) (best *reply, bestNode
 		}
 		leftWithCopy := passesOnReply(call, earlier.reply) && earlier.node.Data.span.left && len(earlier.absorbed) == 0
 		isTwin := areTwins(earlier.reply, call) || passesOnReply(earlier.reply, call) || leftWithCopy
-		if isTwin && isCloserTwin(earlier.reply, best, call) && !inOneLine(earlier.node, n) {
+		if isTwin && isCloserTwin(earlier.reply, best, call) && (!inOneLine(earlier.node, n) || earlier.node.Data.span.isReplay()) {
 			best, bestNode = earlier.reply, earlier.node
 		}
 	}
@@ -80,10 +88,12 @@ func (t *traceTree) coverSilent(n *node, call *reply) bool {
 	for i := len(t.replies) - 1; i >= 0 && t.manyScopes && call.start.before(t.replies[i].latestEnd); i-- {
 		if earlier := &t.replies[i]; coversSilentTwin(earlier.reply, call) && !inOneLine(earlier.node, n) {
 			earlier.absorbed = append(earlier.absorbed, call.labels.scope)
-			if call.Tokens.IsZero() {
+			switch earlier.node.Data.span.silent = false; {
+			case call.sampled != earlier.sampled:
+			case call.Tokens.IsZero():
 				n.Data.span.twin = &twinLink{node: earlier.node, elsewhere: earlier.figures}
-			} else {
-				t.coverEarlier(earlier.node, n)
+			default:
+				coverEarlier(earlier.node, n)
 			}
 			return true
 		}
@@ -92,15 +102,15 @@ func (t *traceTree) coverSilent(n *node, call *reply) bool {
 }
 
 // coverEarlier lets the spans above a silent call see the tokens of its twin at n.
-func (t *traceTree) coverEarlier(silent, n *node) {
+func coverEarlier(silent, n *node) {
 	s, covered := n.Data.span, silent.Data.span
 	for above, p := range ancestors(silent) {
-		if a := above.Data.span; wentBefore(above, p, covered) && !a.standsFor.Tokens.IsZero() && p.reach() <= ownReach(a.Role) {
+		if a := above.Data.span; wentBefore(above, p, covered) && !a.Role.IsCall() && !a.standsFor.Tokens.IsZero() && p.reach() <= ownReach(a.Role) {
 			s.witness = covered.spanRef
 			s.note(mayBeKeptAbove)
 		}
 	}
-	covered.silent, covered.twin = false, &twinLink{node: n, elsewhere: s.whole}
+	covered.twin = &twinLink{node: n, elsewhere: s.whole}
 }
 
 // hasResponseOf reports whether some span has had tokens under the long id of s.
@@ -115,6 +125,30 @@ func (t *traceTree) hasResponseOf(s *span) bool {
 		return true
 	}
 	return false
+}
+
+// replyAt returns the span at n as it is compared with others.
+func (t *traceTree) replyAt(n *node) *reply {
+	call := t.recents.replyOf(&n.Data.span.reported, t.id)
+	if above := callAbove(n); above != nil {
+		if call.outer = (layer{above.ID, above.Data.scope}); above.Data.span != nil {
+			call.outer.scope = detached(above.Data.span.scope.Name)
+		}
+	}
+	return call
+}
+
+// callAbove returns the nearest call above n with no tool or agent between, or nil.
+func callAbove(n *node) *node {
+	for above := range ancestors(n) {
+		if role := above.Data.role; role != spanfacts.Plain {
+			if role.IsCall() {
+				return above
+			}
+			break
+		}
+	}
+	return nil
 }
 
 func (t *traceTree) noteScope(s *span) {
