@@ -28,7 +28,7 @@ func (t *traceTree) gather(top *node, b *beneath) {
 // addChildren also takes how many open GenAI spans the path has.
 func (w *walk) addChildren(n *node, p path, openDepth int) {
 	if past := n.Data.past; past != nil && (p.has(otherClock) || w.carrier == nil || !w.carrier.end.before(past.firstStart)) {
-		w.addPast(&past.beneath, p)
+		w.addPast(&past.sums, p)
 	}
 	for child := range n.Children {
 		if s := child.Data.span; s != nil && s.deferred && !child.Closed() {
@@ -147,7 +147,7 @@ func (w *walk) addOwn(s *span, p path, counted tokens) {
 
 // addPast adds pruned spans. Of what they were, it assumes what accuses nobody of
 // being a separate call.
-func (w *walk) addPast(past *beneath, p path) {
+func (w *walk) addPast(past *sums, p path) {
 	for r := range reachCount {
 		at := max(r, p.reach())
 		w.counted[at], w.asWritten[at] = w.counted[at].Plus(past.counted[r]), w.asWritten[at].Plus(past.asWritten[r])
@@ -169,13 +169,14 @@ func (w *walk) addPast(past *beneath, p path) {
 	w.mayBeSameReply = w.mayBeSameReply || past.height > 0
 }
 
-// addPruned adds to b what a span and its own past mean to the spans above it.
-func addPruned(b *beneath, n *node) {
-	w, p := walk{beneath: b, top: n.Parent, ownReach: nested}, path(0).to(n)
+// withPruned adds what a span and its own past mean to the spans above it.
+func withPruned(earlier *sums, n *node) sums {
+	w, p := walk{beneath: &beneath{sums: *earlier}, top: n.Parent, ownReach: nested}, path(0).to(n)
 	if n.Data.span != nil {
 		w.addSpan(n, p)
 	}
 	if n.Data.past != nil {
-		w.addPast(&n.Data.past.beneath, p.through(n))
+		w.addPast(&n.Data.past.sums, p.through(n))
 	}
+	return w.sums
 }

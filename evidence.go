@@ -32,40 +32,47 @@ func ownReach(role spanfacts.Role) reach {
 	}
 }
 
-// beneath is what the spans under one span add up to.
-type beneath struct {
+// sums is what some spans add up to, for any span above them.
+type sums struct {
 	// counted is what they still count. AsWritten is the same without what the guard
 	// added to understated counts.
 	counted   [reachCount]figures
 	asWritten [reachCount]tokens
-	// These are the other sums that a framework might make: of every span, of the
-	// nearest carriers, of the own calls that had ended, and of each twin once.
-	everySpan, nearest, endedFirst, distinct tokens
-	// unexported is counted on spans that are not sampled, beneath one that is.
-	unexported figures
-	// twinsOfSilent is counted elsewhere, on what may be twins of calls without counts.
-	twinsOfSilent figures
-	witness       spanRef
-	ownCalls      int
-	// ownModel is one of the own calls, unless they name several models.
-	ownModel *outcome
+	// These are other sums that a framework might make: of every span, of the nearest
+	// carriers, and of each twin once.
+	everySpan, nearest, distinct tokens
+	witness                      spanRef
 	// height is how many carriers are nested here.
 	height int
 
 	// gap is a sign of an own call that went unreported.
-	gap bool
+	gap            bool
+	hasReplies     bool // not all that is counted is embeddings
+	hasFreshTokens bool // nor is it all replays
+}
+
+// beneath is what the spans under one span mean to it.
+type beneath struct {
+	sums
+	// endedFirst is the sum of the own calls that had ended when it did.
+	endedFirst tokens
+	// unexported is counted on spans that are not sampled, beneath one that is.
+	unexported figures
+	// twinsOfSilent is counted elsewhere, on what may be twins of calls without counts.
+	twinsOfSilent figures
+	ownCalls      int
+	// ownModel is one of the own calls, unless they name several models.
+	ownModel *outcome
+
 	// openCall is an own model call without a verdict, and unjudged any ended
 	// carrier without one.
 	openCall, unjudged bool
 	tooDeep            bool
-	hasReplies         bool // not all that is counted is embeddings
 	hasEcho            bool // of usage that another process exports
 	credited           bool // an earlier guard has settled it against the span above
 	equalsOneCall      bool
 	// mayBeSameReply is false if all beneath are calls of the span's scope with other ids.
 	mayBeSameReply bool
-	// hasFreshTokens is false if all that is counted is replays of earlier replies.
-	hasFreshTokens bool
 
 	// These say whether any own tokens are on a span like that.
 	notBehindAgent, ofOtherScope, withID, withoutOtherID, withSameID bool

@@ -75,7 +75,7 @@ func addToPast(n *node) {
 		parent.past = &past{firstStart: instant{nanos: math.MaxInt64}}
 	}
 	p := parent.past
-	addPruned(&p.beneath, n)
+	p.sums = withPruned(&p.sums, n)
 	p.addNode(n, n.Data.sampled)
 	if s := n.Data.span; s != nil && s.start.before(p.firstStart) {
 		p.firstStart = s.start

@@ -115,7 +115,7 @@ type twinLink struct {
 
 // past is what is left of pruned spans.
 type past struct {
-	beneath
+	sums
 	subtreeTotals
 	firstStart instant // of any carrier
 }
