@@ -34,9 +34,12 @@ type recentReplies struct {
 	byID     recent.Table[response]
 	byCounts recent.Table[recentReply]
 	// latestEnd and the scopes are over all replies so far.
-	latestEnd  int64
-	firstScope *replyLabels
-	manyScopes bool
+	latestEnd int64
+	// lastTrace has added the newest replies, and latestBefore is latestEnd without those.
+	lastTrace    trace.TraceID
+	latestBefore int64
+	firstScope   *replyLabels
+	manyScopes   bool
 }
 
 type recentReply struct {
@@ -111,6 +114,9 @@ func (r *recentReplies) addResponse(call *reply, kept bool, now time.Duration) {
 // overlapping yields the replies of other traces that have the counts of a call,
 // and may overlap it.
 func (r *recentReplies) overlapping(call *reply, now time.Duration, visit func(*reply)) {
+	if call.traceID == r.lastTrace && r.latestBefore < call.start.nanos {
+		return // a fan-out need not go through its own calls
+	}
 	for key := range call.countKeys {
 		for earlier := range r.byCounts.Lookup(key, now) {
 			if earlier.latestEnd < call.start.nanos {
@@ -146,6 +152,9 @@ func (r *recentReplies) noteScope(call *reply) {
 }
 
 func (r *recentReplies) addReply(call *reply, now time.Duration) {
+	if call.traceID != r.lastTrace {
+		r.lastTrace, r.latestBefore = call.traceID, r.latestEnd
+	}
 	r.latestEnd = max(r.latestEnd, call.end.nanos)
 	for key := range call.countKeys {
 		*r.byCounts.Add(key, now) = recentReply{call, r.latestEnd}

@@ -1,7 +1,6 @@
 package spanfacts
 
 import (
-	"path"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -34,11 +33,26 @@ func (p *jsonPath) isSet() bool { return p.field != "" }
 func (p *jsonPath) matches(field string) (matched bool) {
 	for _, pattern := range p.patterns {
 		pattern, excludes := strings.CutPrefix(pattern, "!")
-		if found, _ := path.Match(pattern, field); found { // a malformed pattern matches nothing
+		if matchesStars(field, pattern) {
 			matched = !excludes
 		}
 	}
 	return matched
+}
+
+// matchesStars takes each * in pattern for any text. With path.Match the guard
+// would spend over twice as long on a span of Langfuse.
+func matchesStars(text, pattern string) bool {
+	first, pattern, hasStar := strings.Cut(pattern, "*")
+	text, found := strings.CutPrefix(text, first)
+	for found && hasStar {
+		var part string
+		if part, pattern, hasStar = strings.Cut(pattern, "*"); !hasStar {
+			return strings.HasSuffix(text, part)
+		}
+		_, text, found = strings.Cut(text, part)
+	}
+	return found && text == ""
 }
 
 // jsonReader follows paths into one attribute, and finds an object that several
