@@ -234,7 +234,7 @@ func countsOneReplyDifferently(outer, inner figures, sameID bool) bool {
 // isAboveOtherReplies reports whether ids prove a call to be none of those beneath
 // it, whatever the counts. Another instrumentation's ids would prove nothing.
 func isAboveOtherReplies(s *reported, b *beneath) bool {
-	return s.Role == spanfacts.Model && len(s.ID) >= longResponseID && !b.mayBeSameReply
+	return s.Role == spanfacts.Model && s.hasLongID() && !b.mayBeSameReply
 }
 
 // isSeparateCall tells a call that happens to be above others from a second layer
@@ -323,10 +323,6 @@ func isBetterKeeper(later, earlier *reported) bool {
 	}
 }
 
-// longResponseID is the length from which an id is taken to be unique. Shorter
-// ones collide: Ollama has 999.
-const longResponseID = 20
-
 // isSameResponse reports whether two calls with one long id are one reply, in any
 // scope, trace or time.
 func isSameResponse(earlier *response, later *reply) bool {
@@ -355,8 +351,7 @@ func areTwins(earlier, later *reply) bool {
 		return earlier.Tokens == later.Tokens && a.model == b.model && a.model != "" && earlier.requests == later.requests && later.start.nanos < later.end.nanos &&
 			earlier.start.nanos == later.start.nanos && earlier.end.nanos == later.end.nanos
 	default: // with no root span, each layer starts a trace of its own
-		sameID := later.responseID != 0 && earlier.responseID == later.responseID
-		return earlier.process == later.process && mayBeLayers(earlier, later) && (sameID || timesNest(earlier, later))
+		return earlier.process == later.process && mayBeLayers(earlier, later) && (haveSameID(earlier, later) || timesNest(earlier, later))
 	}
 }
 
@@ -400,9 +395,8 @@ func mayCoincide(earlier, later *reply) bool {
 // coversSilentTwin reports whether one of two calls in a trace has the tokens of
 // the other, which has none.
 func coversSilentTwin(earlier, later *reply) bool {
-	sameID := later.responseID != 0 && earlier.responseID == later.responseID
 	return earlier.Tokens.IsZero() != later.Tokens.IsZero() && !haveDifferentIDs(earlier, later) &&
-		mayBeLayers(earlier, later) && (sameID || earlier.role == later.role && timesNest(earlier, later))
+		mayBeLayers(earlier, later) && (haveSameID(earlier, later) || earlier.role == later.role && timesNest(earlier, later))
 }
 
 // mayBeLayers reports whether two instrumentations may have made these spans for
@@ -423,11 +417,13 @@ func hasLayerLike(call, other *reply) bool {
 	return slices.Contains(call.absorbed, other.labels.scope) || call.outer.spanID != 0 && call.outer.scope == other.labels.scope && isElsewhere
 }
 
+func haveSameID(a, b *reply) bool { return a.responseID != 0 && a.responseID == b.responseID }
+
 func haveDifferentIDs(a, b *reply) bool {
 	return a.responseID != 0 && b.responseID != 0 && a.responseID != b.responseID
 }
 
-// isSameModel allows for a provider before a name, and for a date after it.
+// isSameModel allows for a provider or a region before a name, and for a date after it.
 func isSameModel(a, b string) bool {
 	a, b = a[strings.LastIndexByte(a, '/')+1:], b[strings.LastIndexByte(b, '/')+1:]
 	return strings.Contains(a, b) || strings.Contains(b, a)

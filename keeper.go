@@ -14,6 +14,15 @@ type twin struct {
 	kept bool
 }
 
+// twinAt returns the twin that has a reply, at n if that is not nil.
+func twinAt(n *node, of *reply) *twin {
+	found := &twin{figures: of.figures, spanID: of.spanID, sampled: of.sampled, node: n}
+	if n != nil {
+		found.spanID = n.ID // the reply may have moved to it from another span
+	}
+	return found
+}
+
 // yieldToTwin reports whether the span has given up what the earlier one has.
 func (t *traceTree) yieldToTwin(n *node, earlier *twin) (yielded bool) {
 	s := n.Data.span

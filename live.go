@@ -216,13 +216,12 @@ func isJudged(n *node) bool { return n.Ended() && (n.Data.span == nil || n.Data.
 
 // unjudgedCallAbove returns a span that may be an outer layer of the call at n.
 func unjudgedCallAbove(n *node) *node {
-	above := callAbove(n)
-	for depth := 0; above != nil && isJudged(above); depth++ {
-		if above = callAbove(above); depth == maxNesting {
-			return nil
+	for range maxNesting + 1 {
+		if n = callAbove(n); n == nil || !isJudged(n) {
+			return n
 		}
 	}
-	return above
+	return nil
 }
 
 // openCallBeside returns a call that may be a twin of the span at n, or whose reply

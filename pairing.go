@@ -19,7 +19,6 @@ func mayHaveTwin(s *span) bool {
 func (t *traceTree) pairTwin(n *node) {
 	s, recents := n.Data.span, t.recents
 	call, now := t.replyAt(n), recents.now()
-	longID := len(s.ID) >= longResponseID
 	recents.mu.Lock()
 	defer recents.mu.Unlock()
 	recents.noteScope(call)
@@ -37,13 +36,13 @@ func (t *traceTree) pairTwin(n *node) {
 	case s.whole.Tokens.IsZero(), s.copyOfOthers:
 		return
 	case s.keep.Tokens != s.whole.Tokens:
-		if longID && s.why == repeatsBeneath && s.Role.IsCall() {
+		if s.hasLongID() && s.why == repeatsBeneath && s.Role.IsCall() {
 			t.pairOuterLayer(n, call, now)
 		}
 		return
 	}
 
-	earlier, found := t.findTwin(n, call, longID, now)
+	earlier, found := t.findTwin(n, call, now)
 	switch {
 	case !found || s.settledEarlier():
 		s.uncertain = !found && t.manyScopes && s.start.before(t.forgottenUntil)
@@ -53,7 +52,7 @@ func (t *traceTree) pairTwin(n *node) {
 	case t.yieldToTwin(n, &earlier):
 		return
 	}
-	if longID {
+	if s.hasLongID() {
 		recents.addResponse(call, true, now)
 	}
 	t.coverSilent(n, call)
@@ -69,7 +68,7 @@ func (t *traceTree) stripCopyingSteps(n *node, call *reply) {
 		step := t.replies[i]
 		if s := step.node.Data.span; passesOnReply(call, step.reply) && s.twin == nil && canMerge(s, n.Data.span) && !inOneLine(step.node, n) {
 			t.replies, s.reply = slices.Delete(t.replies, i, i+1), nil
-			t.yieldToTwin(step.node, &twin{figures: call.figures, spanID: call.spanID, sampled: call.sampled, node: n})
+			t.yieldToTwin(step.node, twinAt(n, call))
 		}
 	}
 }
@@ -92,7 +91,7 @@ func (t *traceTree) pairOuterLayer(n *node, call *reply, now time.Duration) {
 		s.standsFor = s.keep
 	}
 	for layer := range descendants(n) {
-		if inner := layer.Data.span; inner != nil && inner.judged && len(inner.ID) < longResponseID && !inner.keep.Tokens.IsZero() {
+		if inner := layer.Data.span; inner != nil && inner.judged && !inner.hasLongID() && !inner.keep.Tokens.IsZero() {
 			t.stripLayer(s, layer, earlier)
 		}
 	}
@@ -113,15 +112,14 @@ func (t *traceTree) stripReplay(n *node, call *reply, earlier *twin, now time.Du
 		}
 	}
 
-	switch {
-	case t.yieldToTwin(n, earlier):
+	if !t.yieldToTwin(n, earlier) {
+		// The reply has not been exported before, so this is its first time.
 		if otherNode != nil {
-			s.twin.node = otherNode // which stands for the reply in the sums above both
+			t.yieldToTwin(n, twinAt(otherNode, other))
 		}
-	case otherNode != nil && t.yieldToTwin(n, &twin{figures: other.figures, spanID: otherNode.ID, sampled: other.sampled, node: otherNode}):
-		fallthrough
-	default:
-		t.recents.addResponse(call, false, now) // the first to be exported
+		t.recents.addResponse(call, false, now)
+	} else if otherNode != nil {
+		s.twin.node = otherNode // which stands for the reply in the sums above both
 	}
 	t.coverSilent(n, call)
 	t.listReply(n, call)
@@ -183,7 +181,7 @@ func (t *traceTree) rememberReplies() {
 		if s.reply != nil || s.duplicateOf != 0 {
 			t.recents.restoreReply(call, now)
 		}
-		if len(s.ID) >= longResponseID {
+		if s.hasLongID() {
 			t.recents.restoreResponse(call, !s.keep.Tokens.IsZero(), now)
 		}
 	}

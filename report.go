@@ -98,7 +98,7 @@ func (t *finishedTrace) report() TraceReport {
 // doubtsAnother reports whether this span is flagged for another: an ancestor that had
 // left with any count, or a layer of a replay.
 func (s *span) doubtsAnother() bool {
-	mayBeReplay := s.Role.IsCall() && len(s.ID) >= longResponseID && s.whole.Tokens.IsZero()
+	mayBeReplay := s.Role.IsCall() && s.hasLongID() && s.whole.Tokens.IsZero()
 	return s.reasons[UsageAmbiguous] == countedAgain || s.flaggedEarlier.has(UsageAmbiguous) && (mayBeReplay || !s.Earlier.Credited.IsZero())
 }
 

@@ -42,6 +42,13 @@ func (r *reported) hadCounts() bool {
 
 func (r *reported) hasToolID() bool { return r.Role == spanfacts.Tool && r.ID != "" && r.sampled }
 
+// hasLongID reports whether its response id is long enough to be taken for unique.
+// Shorter ones collide: Ollama has 999.
+func (r *reported) hasLongID() bool {
+	const minLength = 20
+	return len(r.ID) >= minLength
+}
+
 // settledEarlier reports whether an earlier guard has left it only what is its own.
 func (r *reported) settledEarlier() bool {
 	e := r.Earlier

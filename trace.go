@@ -71,7 +71,7 @@ func (t *Trace) Add(s Span) (waits bool) {
 		if genAI {
 			t.hasGenAI, t.firstStart = true, min(t.firstStart, e.start)
 		}
-		if read.Role == spanfacts.Model && !read.hadCounts() && len(read.ID) >= longResponseID {
+		if read.Role == spanfacts.Model && !read.hadCounts() && read.hasLongID() {
 			t.silentUntil = max(t.silentUntil, e.end)
 		}
 		if genAI || e.isRoot() {

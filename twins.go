@@ -9,7 +9,8 @@ import (
 )
 
 // findTwin also notes on the earlier reply that it now has this twin.
-func (t *traceTree) findTwin(n *node, call *reply, longID bool, now time.Duration) (found twin, ok bool) {
+func (t *traceTree) findTwin(n *node, call *reply, now time.Duration) (found twin, ok bool) {
+	longID := n.Data.span.hasLongID()
 	if longID {
 		if found, ok = t.findResponse(call, n.Data.span.ID, now); ok && !gaveItsTokensTo(found.node, n) {
 			return found, true
@@ -22,11 +23,9 @@ func (t *traceTree) findTwin(n *node, call *reply, longID bool, now time.Duratio
 	if best == nil {
 		return twin{}, false
 	}
-	if found = (twin{figures: best.figures, spanID: best.spanID, sampled: best.sampled, node: bestNode}); bestNode != nil {
-		found.spanID = bestNode.ID
-		if bestNode.Data.span.isReplay() {
-			found.figures = found.Max(call.figures) // as for any layer of a replay
-		}
+	found = *twinAt(bestNode, best)
+	if bestNode != nil && bestNode.Data.span.isReplay() {
+		found.figures = found.Max(call.figures) // as for any layer of a replay
 	}
 	if best.absorb(call); longID && (best.sampled || !call.sampled) {
 		t.recents.addResponse(call, false, now)
@@ -115,7 +114,7 @@ func coverEarlier(silent, n *node) {
 
 // hasResponseOf reports whether some span has had tokens under the long id of s.
 func (t *traceTree) hasResponseOf(s *span) bool {
-	if len(s.ID) < longResponseID {
+	if !s.hasLongID() {
 		return false
 	}
 	call, now := t.recents.replyOf(&s.reported, t.id), t.recents.now()

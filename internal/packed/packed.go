@@ -53,23 +53,17 @@ func (c *Codec) number(n uint64) uint64 {
 	return n
 }
 
-// writeNumber is [binary.AppendUvarint] in place, which spares the collector a write.
-func (c *Codec) writeNumber(n uint64) {
-	for ; n >= 0x80; n >>= 7 {
-		c.written = append(c.written, byte(n)|0x80)
-	}
-	c.written = append(c.written, byte(n))
-}
+func (c *Codec) writeNumber(n uint64) { c.written = binary.AppendUvarint(c.written, n) }
 
 func (c *Codec) readNumber() (n uint64) {
-	for shift := uint(0); c.at < len(c.data); shift += 7 {
-		b := c.data[c.at]
-		c.at++
-		if n |= uint64(b&0x7f) << (shift & 63); b < 0x80 {
+	for i := range min(len(c.data)-c.at, binary.MaxVarintLen64) {
+		b := c.data[c.at+i]
+		if n |= uint64(b&0x7f) << (7 * i); b < 0x80 {
+			c.at += i + 1
 			return n
 		}
 	}
-	c.damaged = true
+	c.fail()
 	return 0
 }
 
@@ -139,7 +133,8 @@ func (c *Codec) Strings(values ...*string) {
 	for _, v := range values {
 		if c.reading {
 			*v = c.take(c.readNumber())
-		} else if c.writeNumber(uint64(len(*v))); *v != "" {
+		} else {
+			c.writeNumber(uint64(len(*v)))
 			c.written = append(c.written, *v...)
 		}
 	}

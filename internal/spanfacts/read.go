@@ -29,9 +29,9 @@ func (t *Table) Read(f *Facts, s *Source, prefix string) (genAI bool) {
 	if c.hasMarks {
 		f.Earlier = t.readEarlier(s, prefix)
 	}
-	if f.Earlier != nil && f.Earlier.Own && c.has(Input) && c.sources[Input].key == InputTokens {
-		// There the guard may have put the sum of the span and all beneath it.
-		isSubtotal := func(kv attribute.KeyValue) bool { return kv.Key == MLflowUsage }
+	// There a guard may have put the sum of the span and all beneath it.
+	isSubtotal := func(kv attribute.KeyValue) bool { return kv.Key == MLflowUsage }
+	if f.Earlier != nil && f.Earlier.Own && c.has(Input) && c.sources[Input].key == InputTokens && slices.ContainsFunc(s.Attributes, isSubtotal) {
 		s.Attributes, c = slices.DeleteFunc(slices.Clone(s.Attributes), isSubtotal), clues{}
 		c.gather(t, s.Attributes, s.Scope, false)
 	}
