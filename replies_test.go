@@ -311,3 +311,11 @@ func TestAReplayOfAReplyThatWasNotExportedIsExportedOnce(t *testing.T) {
 	check(t, "exported", sum(guarded(t, recorded.Player{}, inTraces(first, run(100), run(200)), option)), tokens(100, 10))
 	check(t, "counted", read("genaiguard.usage.input"), map[string]float64{"genaiguard.usage.input_tokens": 100})
 }
+
+func TestATwinWithoutUsageDoesNotMakeUpForAMissingInput(t *testing.T) {
+	for _, end := range []int{7, 9} {
+		outputOnly := chat("chat a").with(attribute.Int(outputKey, 10)).scope("x").during(10-end, end)
+		spans := plain("root", outputOnly, chat("chat b").scope("y").during(2, 8)).during(0, 99).spans()
+		check(t, fmt.Sprint("flagged when it ends at ", end), flaggedIn(guarded(t, recorded.Player{}, spans)), flagged{"root": "usage_missing"})
+	}
+}

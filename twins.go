@@ -87,7 +87,10 @@ func (t *traceTree) coverSilent(n *node, call *reply) bool {
 	for i := len(t.replies) - 1; i >= 0 && t.manyScopes && call.start.before(t.replies[i].latestEnd); i-- {
 		if earlier := &t.replies[i]; coversSilentTwin(earlier.reply, call) && !inOneLine(earlier.node, n) {
 			earlier.absorbed = append(earlier.absorbed, call.labels.scope)
-			switch earlier.node.Data.span.silent = false; {
+			if earlier.Tokens.IsZero() { // one that has only its output stays silent
+				earlier.node.Data.span.silent = false
+			}
+			switch {
 			case call.sampled != earlier.sampled:
 			case call.Tokens.IsZero():
 				n.Data.span.twin = &twinLink{node: earlier.node, elsewhere: earlier.figures}
