@@ -107,6 +107,9 @@ var (
 	excessDropped = &reason{UsageAmbiguous, againstBeneath + "; nothing explains $excess, which are not counted", traceEveryCall}
 	mayBeOnTwins  = &reason{UsageAmbiguous,
 		"reports $usage above calls without usage, such as $witness, whose tokens may be on other spans; it keeps its own", oneLayer}
+	equalWithOtherID = &reason{UsageAmbiguous,
+		againstBeneath + " under another response id; it may be a wrapper or a separate call, and keeps its tokens",
+		"Give a wrapper the id of its call or no usage, and do not start a call in the context of the one before."}
 	callsNeverEnded = &reason{UsageAmbiguous, "reports $usage above a model call that had not ended at shutdown, so it keeps them",
 		"End every span before the provider is shut down."}
 	nestedTooDeep = &reason{UsageAmbiguous, "reports $usage above more than 128 nested spans with usage, which are not compared",
@@ -151,6 +154,8 @@ func judgeUsage(s *reported, b *beneath, accounting Accounting, final bool) verd
 		if keep = (figures{Tokens: usage.Tokens, Details: usage.Details.Less(all.Details)}); keep != usage {
 			why = repeatsDetails
 		}
+	case isAboveOtherReplies(s, b) && accounting != RootOnly && matches(s, own.Tokens):
+		keep, excess, why = usage, usage.Tokens, equalWithOtherID
 	case isAboveOtherReplies(s, b) && accounting != RootOnly:
 		keep = usage
 	case repeats(s, b):
@@ -231,8 +236,8 @@ func countsOneReplyDifferently(outer, inner figures, sameID bool) bool {
 	return sameID && (outer.In == inner.In || outer.Out == inner.Out) || outer.Tokens == inner.Tokens.Plus(tokens{In: inner.Cache()})
 }
 
-// isAboveOtherReplies reports whether ids prove a call to be none of those beneath
-// it, whatever the counts. Another instrumentation's ids would prove nothing.
+// isAboveOtherReplies reports whether ids show a call to be none of those beneath
+// it. Another instrumentation's ids would show nothing.
 func isAboveOtherReplies(s *reported, b *beneath) bool {
 	return s.Role == spanfacts.Model && s.hasLongID() && !b.mayBeSameReply
 }

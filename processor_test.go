@@ -109,6 +109,11 @@ func TestUsageByEvidence(t *testing.T) {
 		tree:  chat("first", tool("t", chat("second").uses(100, 10).response(longID+"2"))).uses(100, 10).response(longID),
 		total: tokens(200, 20),
 	}, {
+		name:  "though right above it, that may be a wrapper with an id of its own",
+		tree:  chat("first", chat("second").uses(100, 10).response(longID+"2")).uses(100, 10).response(longID),
+		total: tokens(200, 20),
+		want:  flagged{"first": "usage_ambiguous, keeps 100/10"},
+	}, {
 		name:  "or with no ids, a larger input and the same output",
 		tree:  chat("first", chat("second").uses(1050, 1)).uses(1000, 1),
 		total: tokens(2050, 2),
