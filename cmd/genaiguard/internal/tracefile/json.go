@@ -16,7 +16,7 @@ var errJaegerResponse = errors.New(`the response lists "errors", so traces are m
 // jsonReader finds the documents in a series of JSON values, inside whatever arrays and envelopes.
 type jsonReader struct {
 	in    *jsonStream
-	otlp  otlpTranscoder
+	otlp  otlpDecoder
 	part  *part
 	known int // documents and envelopes recognised
 	spans int
@@ -25,9 +25,7 @@ type jsonReader struct {
 }
 
 func readJSON(in *jsonStream, keep Filter, p *part) error {
-	s := jsonReader{in: in, part: p, otlp: otlpTranscoder{
-		in: in, attributes: nameFilter{keep: keep.Attribute}, events: nameFilter{keep: keep.Event},
-	}}
+	s := jsonReader{in: in, part: p, otlp: otlpDecoder{in: in, keep: keep}}
 	for in.PeekKind() != 0 {
 		if err := s.value(); err != nil {
 			return in.locate(err)
@@ -171,7 +169,7 @@ func (s *jsonReader) valueOf(in *jsonStream) error {
 	if s.rereading {
 		return errOtherValue // each level of such nesting would read the text once more
 	}
-	inner := jsonReader{in: in, part: s.part, otlp: otlpTranscoder{in: in}, rereading: true}
+	inner := jsonReader{in: in, part: s.part, otlp: otlpDecoder{in: in}, rereading: true}
 	err := inner.value()
 	s.spans += inner.spans
 	return err

@@ -3,80 +3,64 @@ package tracefile
 import (
 	"encoding/base64"
 	"encoding/hex"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"google.golang.org/protobuf/encoding/protowire"
+	"go.opentelemetry.io/collector/pdata/pcommon"
 )
 
 // A scalar is a type of value, with its description for error messages.
-type scalar struct {
+type scalar[V any] struct {
 	want string
-	wire protowire.Type
-	// encode appends v as protobuf, without tag or length, and reports whether v is of this type.
-	encode func(out []byte, v jsontext.Value) ([]byte, bool)
+	// parse also reports whether v is of this type.
+	parse func(v jsontext.Value) (V, bool)
 }
 
 var (
-	stringType  = &scalar{"a string", protowire.BytesType, encodeString}
-	bytesType   = &scalar{"base64", protowire.BytesType, encodeBytes}
-	boolType    = &scalar{"true or false", protowire.VarintType, encodeBool}
-	doubleType  = &scalar{"a number", protowire.Fixed64Type, encodeDouble}
-	intType     = &scalar{"a whole number of 64 bits", protowire.VarintType, encodeInt}
-	countType   = &scalar{"a whole number of 32 bits, not negative", protowire.VarintType, encodeCount}
-	flagsType   = &scalar{countType.want, protowire.Fixed32Type, encodeFlags}
-	timeType    = &scalar{"a whole number of nanoseconds", protowire.Fixed64Type, encodeTime}
-	traceIDType = id(16)
-	spanIDType  = id(8)
+	bytesType   = scalar[[]byte]{"base64", parseBytes}
+	boolType    = scalar[bool]{"true or false", parseBool}
+	doubleType  = scalar[float64]{"a number", parseDouble}
+	intType     = scalar[int64]{"a whole number of 64 bits", parseWhole}
+	countType   = scalar[uint32]{"a whole number of 32 bits, not negative", parseCount}
+	timeType    = scalar[pcommon.Timestamp]{"a whole number of nanoseconds", parseTime}
+	traceIDType = scalar[pcommon.TraceID]{"16 bytes in hex or base64", func(v jsontext.Value) (id pcommon.TraceID, ok bool) {
+		ok = parseID(id[:], v)
+		return id, ok
+	}}
+	spanIDType = scalar[pcommon.SpanID]{"8 bytes in hex or base64", func(v jsontext.Value) (id pcommon.SpanID, ok bool) {
+		ok = parseID(id[:], v)
+		return id, ok
+	}}
 )
 
-func encodeString(out []byte, v jsontext.Value) ([]byte, bool) {
-	if v.Kind() != '"' {
-		return out, false
-	}
-	out, _ = jsontext.AppendUnquote(out, v) // it fails only on invalid UTF-8, which it replaces
-	return out, true
-}
-
-func encodeBytes(out []byte, v jsontext.Value) ([]byte, bool) {
+func parseBytes(v jsontext.Value) ([]byte, bool) {
 	data, ok := decodeBase64(unquote(v))
-	return append(out, data...), ok && v.Kind() == '"'
+	return data, ok && v.Kind() == '"'
 }
 
-func encodeBool(out []byte, v jsontext.Value) ([]byte, bool) {
-	return protowire.AppendVarint(out, protowire.EncodeBool(v.Kind() == 't')), v.Kind() == 't' || v.Kind() == 'f'
+func parseBool(v jsontext.Value) (value, ok bool) {
+	return v.Kind() == 't', v.Kind() == 't' || v.Kind() == 'f'
 }
 
-func encodeDouble(out []byte, v jsontext.Value) ([]byte, bool) {
+func parseDouble(v jsontext.Value) (float64, bool) {
 	f, err := strconv.ParseFloat(string(unquote(v)), 64)
-	return protowire.AppendFixed64(out, math.Float64bits(f)), err == nil
+	return f, err == nil
 }
 
-func encodeInt(out []byte, v jsontext.Value) ([]byte, bool) {
+func parseCount(v jsontext.Value) (uint32, bool) {
 	n, ok := parseWhole(v)
-	return protowire.AppendVarint(out, uint64(n)), ok
+	return uint32(n), ok && uint64(n) <= math.MaxUint32
 }
 
-func encodeCount(out []byte, v jsontext.Value) ([]byte, bool) {
-	n, ok := parseWhole(v)
-	return protowire.AppendVarint(out, uint64(n)), ok && uint64(n) <= math.MaxUint32
-}
-
-func encodeFlags(out []byte, v jsontext.Value) ([]byte, bool) {
-	n, ok := parseWhole(v)
-	return protowire.AppendFixed32(out, uint32(n)), ok && uint64(n) <= math.MaxUint32
-}
-
-func encodeTime(out []byte, v jsontext.Value) ([]byte, bool) {
+func parseTime(v jsontext.Value) (pcommon.Timestamp, bool) {
 	if n, err := strconv.ParseUint(string(unquote(v)), 10, 64); err == nil {
-		return protowire.AppendFixed64(out, n), true
+		return pcommon.Timestamp(n), true
 	}
 	n, ok := parseWhole(v)
-	return protowire.AppendFixed64(out, uint64(n)), ok && n >= 0
+	return pcommon.Timestamp(n), ok && n >= 0
 }
 
 // parseWhole also takes 12.0 and 1.7e18, as tools that hold every number in a double write them.
@@ -97,24 +81,23 @@ func decodeBase64(text []byte) ([]byte, bool) {
 	return data, err == nil
 }
 
-// id takes hex, as OTLP says, and base64, as protobuf's own JSON encoders write. Their lengths never meet.
-func id(size int) *scalar {
-	return &scalar{fmt.Sprintf("%d bytes in hex or base64", size), protowire.BytesType, func(out []byte, v jsontext.Value) ([]byte, bool) {
-		text := unquote(v)
-		if len(text) == 0 || len(text) == hex.EncodedLen(size) {
-			out, err := hex.AppendDecode(out, text)
-			return out, err == nil && v.Kind() == '"'
-		}
-		encoded, ok := encodeBytes(out, v)
-		return encoded, ok && len(encoded)-len(out) == size
-	}}
+// parseID takes hex, as OTLP says, and base64, as protobuf's own JSON encoders write. Their lengths never meet.
+func parseID(id []byte, v jsontext.Value) bool {
+	if text := unquote(v); len(text) == 0 || len(text) == hex.EncodedLen(len(id)) {
+		_, err := hex.Decode(id, text)
+		return err == nil && v.Kind() == '"'
+	}
+	data, ok := parseBytes(v)
+	copy(id, data)
+	return ok && len(data) == len(id)
 }
 
-func enum(prefix string, names ...string) *scalar {
-	return &scalar{"a number or a name such as " + prefix + names[1], protowire.VarintType, func(out []byte, v jsontext.Value) ([]byte, bool) {
+func enum[E ~int32](prefix string, names ...string) scalar[E] {
+	return scalar[E]{"a number or a name such as " + prefix + names[1], func(v jsontext.Value) (E, bool) {
 		if i := slices.Index(names, strings.TrimPrefix(string(unquote(v)), prefix)); i >= 0 {
-			return protowire.AppendVarint(out, uint64(i)), true
+			return E(i), true
 		}
-		return encodeCount(out, v)
+		n, ok := parseCount(v)
+		return E(n), ok
 	}}
 }

@@ -1,136 +1,97 @@
 package tracefile
 
 import (
-	"fmt"
-	"slices"
-	"strings"
-
-	"google.golang.org/protobuf/encoding/protowire"
-
-	"github.com/genaiguard/genaiguard/cmd/genaiguard/internal/spanrow"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/pdata/xpdata/entity"
 )
 
-// A message of OTLP's trace.proto, with its commonest fields first.
-type message []field
-
-// A field has either a scalar type or a message type.
-type field struct {
-	name     string
-	number   protowire.Number
-	repeated bool
-	scalar   *scalar
-	message  *message
-}
-
-func one(name string, number protowire.Number, s *scalar) field {
-	return field{name: name, number: number, scalar: s}
-}
-
-func object(name string, number protowire.Number, m *message) field {
-	return field{name: name, number: number, message: m}
-}
-
-func list(f field) field {
-	f.repeated = true
-	return f
-}
-
+// The messages of OTLP's trace.proto. Those of attributes are in otlpattributes.go.
 var (
-	resourceSpansField = list(object("resourceSpans", 1, &message{
-		object("resource", 1, &resourceMessage),
-		list(object("scopeSpans", 2, &scopeSpansMessage)),
-		one("schemaUrl", 3, stringType),
+	resourceSpansField = objects("resourceSpans", messageOf(
+		object("resource", resourceMessage, ptrace.ResourceSpans.Resource),
+		objects("scopeSpans", scopeSpansMessage, appendScopeSpans),
+		text("schemaUrl", ptrace.ResourceSpans.SetSchemaUrl),
 		// OTLP's name until 2022, which Grafana still writes.
-		list(object("instrumentationLibrarySpans", 2, &scopeSpansMessage)),
-	}))
-	resourceMessage = message{
-		list(object("attributes", 1, &keyValueMessage)),
-		one("droppedAttributesCount", 2, countType),
-		list(object("entityRefs", 3, &message{
-			one("schemaUrl", 1, stringType),
-			one("type", 2, stringType),
-			list(one("idKeys", 3, stringType)),
-			list(one("descriptionKeys", 4, stringType)),
-		})),
-	}
-	scopeSpansMessage = message{
-		object("scope", 1, &scopeMessage),
-		list(object("spans", 2, &spanMessage)),
-		one("schemaUrl", 3, stringType),
-		object("instrumentationLibrary", 1, &scopeMessage),
-	}
-	scopeMessage = message{
-		one("name", 1, stringType),
-		one("version", 2, stringType),
-		list(object("attributes", 3, &keyValueMessage)),
-		one("droppedAttributesCount", 4, countType),
-	}
-	spanMessage = message{
-		one("traceId", 1, traceIDType),
-		one("spanId", 2, spanIDType),
-		one("parentSpanId", 4, spanIDType),
-		one("name", 5, stringType),
-		one("kind", 6, enum("SPAN_KIND_", "UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER")),
-		one("startTimeUnixNano", 7, timeType),
-		one("endTimeUnixNano", 8, timeType),
-		list(object("attributes", 9, &keyValueMessage)),
-		object("status", 15, &message{
-			one("message", 2, stringType),
-			one("code", 3, enum("STATUS_CODE_", "UNSET", "OK", "ERROR")),
-		}),
-		one("flags", 16, flagsType),
-		list(object("events", 11, &eventMessage)),
-		list(object("links", 13, &linkMessage)),
-		one("traceState", 3, stringType),
-		one("droppedAttributesCount", 10, countType),
-		one("droppedEventsCount", 12, countType),
-		one("droppedLinksCount", 14, countType),
-	}
-	eventMessage = message{
-		one("timeUnixNano", 1, timeType),
-		one("name", 2, stringType),
-		list(object("attributes", 3, &keyValueMessage)),
-		one("droppedAttributesCount", 4, countType),
-	}
-	linkMessage = message{
-		one("traceId", 1, traceIDType),
-		one("spanId", 2, spanIDType),
-		one("traceState", 3, stringType),
-		list(object("attributes", 4, &keyValueMessage)),
-		one("droppedAttributesCount", 5, countType),
-		one("flags", 6, flagsType),
-	}
-	keyValueMessage = message{one("key", 1, stringType), object("value", 2, &anyValueMessage)}
-	anyValueMessage message
+		objects("instrumentationLibrarySpans", scopeSpansMessage, appendScopeSpans),
+	), func(t ptrace.Traces) ptrace.ResourceSpans { return t.ResourceSpans().AppendEmpty() })
+
+	resourceMessage = messageOf(
+		attributes("attributes", false, pcommon.Resource.Attributes),
+		one("droppedAttributesCount", countType, pcommon.Resource.SetDroppedAttributesCount),
+		objects("entityRefs", messageOf(
+			text("schemaUrl", entity.EntityRef.SetSchemaUrl),
+			text("type", entity.EntityRef.SetType),
+			repeated(text("idKeys", func(e entity.EntityRef, key string) { e.IdKeys().Append(key) })),
+			repeated(text("descriptionKeys", func(e entity.EntityRef, key string) { e.DescriptionKeys().Append(key) })),
+		), func(r pcommon.Resource) entity.EntityRef { return entity.ResourceEntityRefs(r).AppendEmpty() }),
+	)
+	scopeSpansMessage = messageOf(
+		object("scope", scopeMessage, ptrace.ScopeSpans.Scope),
+		objects("spans", spanMessage, func(s ptrace.ScopeSpans) ptrace.Span { return s.Spans().AppendEmpty() }),
+		text("schemaUrl", ptrace.ScopeSpans.SetSchemaUrl),
+		object("instrumentationLibrary", scopeMessage, ptrace.ScopeSpans.Scope),
+	)
+	scopeMessage = messageOf(
+		text("name", pcommon.InstrumentationScope.SetName),
+		text("version", pcommon.InstrumentationScope.SetVersion),
+		attributes("attributes", false, pcommon.InstrumentationScope.Attributes),
+		one("droppedAttributesCount", countType, pcommon.InstrumentationScope.SetDroppedAttributesCount),
+	)
+	spanMessage = messageOf(
+		one("traceId", traceIDType, ptrace.Span.SetTraceID),
+		one("spanId", spanIDType, ptrace.Span.SetSpanID),
+		one("parentSpanId", spanIDType, ptrace.Span.SetParentSpanID),
+		text("name", ptrace.Span.SetName),
+		one("kind", enum[ptrace.SpanKind]("SPAN_KIND_", "UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER"), ptrace.Span.SetKind),
+		one("startTimeUnixNano", timeType, ptrace.Span.SetStartTimestamp),
+		one("endTimeUnixNano", timeType, ptrace.Span.SetEndTimestamp),
+		attributes("attributes", true, ptrace.Span.Attributes),
+		object("status", messageOf(
+			text("message", ptrace.Status.SetMessage),
+			one("code", enum[ptrace.StatusCode]("STATUS_CODE_", "UNSET", "OK", "ERROR"), ptrace.Status.SetCode),
+		), ptrace.Span.Status),
+		one("flags", countType, ptrace.Span.SetFlags),
+		repeated(field[ptrace.Span]{"events", readEvent}),
+		objects("links", linkMessage, func(s ptrace.Span) ptrace.SpanLink { return s.Links().AppendEmpty() }),
+		text("traceState", func(s ptrace.Span, state string) { s.TraceState().FromRaw(state) }),
+		one("droppedAttributesCount", countType, ptrace.Span.SetDroppedAttributesCount),
+		one("droppedEventsCount", countType, ptrace.Span.SetDroppedEventsCount),
+		one("droppedLinksCount", countType, ptrace.Span.SetDroppedLinksCount),
+	)
+	eventMessage = messageOf(
+		one("timeUnixNano", timeType, ptrace.SpanEvent.SetTimestamp),
+		field[ptrace.SpanEvent]{"name", readEventName},
+		attributes("attributes", false, ptrace.SpanEvent.Attributes),
+		one("droppedAttributesCount", countType, ptrace.SpanEvent.SetDroppedAttributesCount),
+	)
+	linkMessage = messageOf(
+		one("traceId", traceIDType, ptrace.SpanLink.SetTraceID),
+		one("spanId", spanIDType, ptrace.SpanLink.SetSpanID),
+		text("traceState", func(l ptrace.SpanLink, state string) { l.TraceState().FromRaw(state) }),
+		attributes("attributes", false, ptrace.SpanLink.Attributes),
+		one("droppedAttributesCount", countType, ptrace.SpanLink.SetDroppedAttributesCount),
+		one("flags", countType, ptrace.SpanLink.SetFlags),
+	)
 )
 
-// A value contains itself, which no initialiser can say.
-func init() {
-	anyValueMessage = message{
-		one("stringValue", 1, stringType),
-		one("intValue", 3, intType),
-		one("boolValue", 2, boolType),
-		one("doubleValue", 4, doubleType),
-		object("arrayValue", 5, &message{list(object("values", 1, &anyValueMessage))}),
-		object("kvlistValue", 6, &message{list(object("values", 1, &keyValueMessage))}),
-		one("bytesValue", 7, bytesType),
+func appendScopeSpans(r ptrace.ResourceSpans) ptrace.ScopeSpans { return r.ScopeSpans().AppendEmpty() }
+
+func readEvent(d *otlpDecoder, span ptrace.Span) error {
+	event := ptrace.NewSpanEvent()
+	err := eventMessage.read(d, "events", arrayOfObjects, event)
+	if !d.unwanted {
+		event.MoveTo(span.Events().AppendEmpty())
 	}
+	d.unwanted = false
+	return err
 }
 
-// lookUp takes traceId, trace_id and TraceID for one name. It returns nil for a field that OTLP does not have.
-func (m message) lookUp(name []byte) *field {
-	for i := range m {
-		if m[i].name == string(name) {
-			return &m[i]
-		}
+func readEventName(d *otlpDecoder, event ptrace.SpanEvent) error {
+	quoted, err := d.quoted("name")
+	if err == nil {
+		event.SetName(d.textOf(quoted))
+		d.unwanted = d.unwanted || d.keep.Event != nil && !d.keep.Event(event.Name())
 	}
-	folded := fold(name)
-	if i := slices.IndexFunc(m, func(f field) bool { return strings.EqualFold(f.name, folded) }); i >= 0 {
-		return &m[i]
-	}
-	return nil
+	return err
 }
-
-func fold(name []byte) string { return spanrow.Fold(string(name)) }
-
-func (f *field) mustBe(want string) error { return fmt.Errorf("%q must be %s", f.name, want) }
