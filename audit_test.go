@@ -240,8 +240,7 @@ func TestAStoredTraceThatIsCutIsRefused(t *testing.T) {
 	c := newCollector(t)
 	var whole *genaiguard.Trace
 	for _, s := range agent("a", chat("c").uses(100, 10).asks("search", "call_1"), tool("t").runs("search", "call_1")).uses(900, 90).spans() {
-		whole = c.add(s)
-		whole.SettleReady(false)
+		whole = c.receive(s)
 	}
 	stored, err := whole.AppendBinary(nil)
 	must(t, err)

@@ -21,8 +21,8 @@ type Auditor struct {
 	clock   clock
 	metrics func() *metrics
 	// recents is for Settle.
-	recents  *recentReplies
-	unpacked sync.Pool
+	recents    *recentReplies
+	workspaces sync.Pool
 	// processes has the resources of the last few batches, by the hash of their address.
 	processes [64]atomic.Pointer[process]
 }
@@ -44,8 +44,19 @@ func NewAuditor(opts ...Option) (*Auditor, error) {
 func newAuditor(c *config) *Auditor {
 	a := &Auditor{config: c, clock: newClock(), recents: newBoundedReplies()}
 	a.metrics = sync.OnceValue(func() *metrics { return newMetrics(c) })
-	a.unpacked.New = func() any { return &finishedTrace{traceTree: traceTree{config: c, lists: new(lists)}} }
+	a.workspaces.New = func() any { return &finishedTrace{traceTree: traceTree{config: c, lists: new(lists)}} }
 	return a
+}
+
+// workspace returns memory for work on one trace, which the caller must hand to release.
+func (a *Auditor) workspace() *finishedTrace { return a.workspaces.Get().(*finishedTrace) }
+
+func (a *Auditor) release(f *finishedTrace) {
+	const maxReusedSpans = 4096
+	if max(len(f.entries), len(f.arrived)) <= maxReusedSpans {
+		f.clear()
+		a.workspaces.Put(f)
+	}
 }
 
 // ReadsAttribute reports whether the guard reads or moves the attribute with this

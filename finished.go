@@ -22,8 +22,10 @@ type finishedTrace struct {
 	// spans is memory for the entries, of which the first used are in use.
 	spans []*span
 	used  int
-	// verdicts is memory for packVerdicts.
-	verdicts []byte
+	// arrived is the spans that have just been read, and so need no unpacking.
+	arrived []entry
+	// bytes is memory for what is packed.
+	bytes []byte
 }
 
 func (t *finishedTrace) newSpan() *span {
@@ -40,19 +42,30 @@ func (t *finishedTrace) clear() {
 	for _, s := range t.spans[:t.used] {
 		s.clear()
 	}
+	clear(t.arrived)
+	if t.arrived, t.used = t.arrived[:0], 0; t.recents == nil {
+		return // it was never unpacked
+	}
 	t.reset()
 	clear(t.entries)
-	t.entries, t.byEnd, t.childrenFirst, t.used = t.entries[:0], t.byEnd[:0], t.childrenFirst[:0], 0
+	t.entries, t.byEnd, t.childrenFirst, t.recents = t.entries[:0], t.byEnd[:0], t.childrenFirst[:0], nil
 }
 
-// unpack reads the spans and builds their tree.
+// unpack reads the spans, adds those that have arrived since, and builds their tree.
 func (t *finishedTrace) unpack(facts string, forgottenUntil int64) error {
 	c, newSpan := packed.Reader(facts), t.newSpan
-	for before := c.Unread(); before != ""; before = c.Unread() {
-		t.entries = append(t.entries, entry{first: len(t.entries)})
+	for unread := len(facts); unread > 0; unread = len(c.Unread()) {
+		t.entries = append(t.entries, entry{})
 		e := &t.entries[len(t.entries)-1]
 		e.code(&c, newSpan)
-		if e.packed = before[:len(before)-len(c.Unread())]; e.span != nil {
+		if e.size = unread - len(c.Unread()); e.span != nil {
+			e.span.derive()
+		}
+	}
+	t.entries = append(t.entries, t.arrived...)
+	for i := range t.entries {
+		e := &t.entries[i]
+		if e.first = i; e.span != nil {
 			e.complete(forgottenUntil)
 		}
 	}
@@ -65,7 +78,6 @@ func (t *finishedTrace) unpack(facts string, forgottenUntil int64) error {
 // complete fills in what a span has in common with its entry.
 func (e *entry) complete(forgottenUntil int64) {
 	s := e.span
-	s.derive()
 	// At one timestamp, what ends there is over before what starts there begins.
 	// A span of no length overlaps both.
 	s.spanRef, s.start, s.end = spanRef{e.id, e.name}, instant{e.start, 3}, instant{e.end, 2}
@@ -217,7 +229,7 @@ func (t *finishedTrace) restoreLinks(n *node, l *links) {
 
 // packVerdicts is the reverse of restore. The caller must copy the result.
 func (t *finishedTrace) packVerdicts() []byte {
-	c := packed.Writer(t.verdicts[:0])
+	c := packed.Writer(t.bytes[:0])
 	for i := range t.entries {
 		e, s := &t.entries[i], t.entries[i].span
 		if !e.waits || e.first != i {
@@ -237,8 +249,8 @@ func (t *finishedTrace) packVerdicts() []byte {
 		}
 		s.codeVerdict(&c, &l)
 	}
-	t.verdicts = c.Written()
-	return t.verdicts
+	t.bytes = c.Written()
+	return t.bytes
 }
 
 // patience is how much longer a caller can hold its spans.

@@ -197,16 +197,32 @@ func newCollector(t testing.TB, opts ...genaiguard.Option) *collector {
 	return &collector{auditor: auditor, traces: map[trace.TraceID]*genaiguard.Trace{}, waiting: map[trace.TraceID][]genaiguard.Span{}}
 }
 
-func (c *collector) add(s genaiguard.Span) *genaiguard.Trace {
+func (c *collector) traceOf(s genaiguard.Span) *genaiguard.Trace {
 	if c.traces[s.TraceID] == nil {
 		c.traces[s.TraceID], c.order = c.auditor.NewTrace(s.TraceID), append(c.order, s.TraceID)
 	}
-	if c.traces[s.TraceID].Add(s) {
+	return c.traces[s.TraceID]
+}
+
+func (c *collector) take(s genaiguard.Span, waits bool) {
+	if waits {
 		c.waiting[s.TraceID] = append(c.waiting[s.TraceID], s)
 	} else {
 		c.out = append(c.out, s)
 	}
-	return c.traces[s.TraceID]
+}
+
+func (c *collector) add(s genaiguard.Span) { c.take(s, c.traceOf(s).Add(s)) }
+
+// receive takes spans of one trace, and lets each leave that is ready.
+func (c *collector) receive(spans ...genaiguard.Span) *genaiguard.Trace {
+	t := c.traceOf(spans[0])
+	waits, edits := t.Receive(slices.Values(spans))
+	for i, s := range spans {
+		c.take(s, waits[i])
+	}
+	c.release(edits)
+	return t
 }
 
 func (c *collector) release(edits []genaiguard.Edit) {
@@ -241,7 +257,7 @@ func arrive(t testing.TB, spans []genaiguard.Span, settleEvery int, opts ...gena
 func arrivePromptly(t testing.TB, spans []genaiguard.Span, opts ...genaiguard.Option) []genaiguard.Span {
 	c := newCollector(t, opts...)
 	for _, s := range spans {
-		c.release(c.add(s).SettleReady(false))
+		c.receive(s)
 	}
 	c.settleAll()
 	return c.out
@@ -251,7 +267,7 @@ func arrivePromptly(t testing.TB, spans []genaiguard.Span, opts ...genaiguard.Op
 func arriveWithRestarts(t testing.TB, spans []genaiguard.Span, newestFirst bool) []genaiguard.Span {
 	c := newCollector(t)
 	for _, s := range spans {
-		c.release(c.add(s).SettleReady(false))
+		c.receive(s)
 		c.auditor = newCollector(t).auditor
 		order := slices.Clone(c.order)
 		if newestFirst {

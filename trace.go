@@ -1,11 +1,8 @@
 package genaiguard
 
 import (
-	"cmp"
-	"fmt"
 	"math"
 	"strings"
-	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -29,7 +26,9 @@ type Trace struct {
 	silentUntil int64
 	// forgottenUntil is set once spans that began before it may be missing.
 	forgottenUntil int64
-	hasGenAI       bool
+	// unsettled counts the spans that were added since the rules last looked.
+	unsettled int32
+	hasGenAI  bool
 }
 
 // NewTrace returns an empty trace.
@@ -49,168 +48,104 @@ func (t *Trace) Size() int { return t.facts.Cap() + cap(t.verdicts) + 128 }
 // A root waits for its summary only if the trace has shown a GenAI span. So of
 // spans that arrive together, add the roots last.
 func (t *Trace) Add(s Span) (waits bool) {
+	room := t.auditor.workspace()
+	defer t.auditor.release(room)
+	t.read(&s, room)
+	t.pack(room)
+	return room.arrived[0].waits
+}
+
+// read adds s to the entries that have arrived in a workspace.
+func (t *Trace) read(s *Span, room *finishedTrace) {
 	a, c := t.auditor, t.auditor.config
-	e := entry{
-		id: spanKey(s.SpanID), parent: spanKey(s.ParentID), name: s.Name, start: s.Start.UnixNano(), end: s.End.UnixNano(),
-		remoteParent: s.RemoteParent && s.ParentID.IsValid(), incomplete: s.Incomplete,
-	}
+	room.arrived = append(room.arrived, entry{})
+	e := &room.arrived[len(room.arrived)-1]
+	e.id, e.parent, e.name, e.start, e.end = spanKey(s.SpanID), spanKey(s.ParentID), s.Name, s.Start.UnixNano(), s.End.UnixNano()
+	e.remoteParent, e.incomplete = s.RemoteParent && e.parent != 0, s.Incomplete
 	if s.sdk != nil {
 		e.start, e.end = a.clock.nanosOf(s.Start), a.clock.nanosOf(s.End)
 	}
 	if e.end < e.start {
 		e.end = math.MaxInt64 // not known, so no call began after it
 	}
-	room := scratchPool.Get().(*scratch)
-	defer scratchPool.Put(room)
-	if a.mayBeGenAI(&s) || e.isRoot() {
-		read := &room.span
-		defer read.clear()
-		genAI := a.read(&read.reported, &s)
-		// Only a root has had a summary, whatever its flags say.
-		e.remoteParent = e.remoteParent || e.parent != 0 && read.Earlier != nil && read.Earlier.Accounting != ""
-		if genAI {
-			t.hasGenAI, t.firstStart = true, min(t.firstStart, e.start)
-		}
-		if read.Role == spanfacts.Model && !read.hadCounts() && read.hasLongID() {
-			t.silentUntil = max(t.silentUntil, e.end)
-		}
-		if genAI || e.isRoot() {
-			read.sampled, read.process = !s.Unsampled, a.processOf(s.Resource)
-			e.span, e.waits = read, read.needsVerdict() || e.isRoot() && t.hasGenAI
-			read.remoteEcho = s.RemoteUsage || c.remoteUsage != nil && s.sdk != nil && read.isCarrier() && c.isRemoteEcho(s.sdk)
-		}
-		if e.waits {
-			read.labels = labelsOf(c.metricKeys, s.Attributes, s.Resource)
-			t.waiting++
-		}
+	if !a.mayBeGenAI(s) && !e.isRoot() {
+		return
 	}
+	read := room.newSpan()
+	genAI := a.read(&read.reported, s)
+	// Only a root has had a summary, whatever its flags say.
+	e.remoteParent = e.remoteParent || e.parent != 0 && read.Earlier != nil && read.Earlier.Accounting != ""
+	if !genAI && !e.isRoot() {
+		return
+	}
+	if genAI {
+		t.hasGenAI, t.firstStart = true, min(t.firstStart, e.start)
+	}
+	if read.Role == spanfacts.Model && !read.hadCounts() && read.hasLongID() {
+		t.silentUntil = max(t.silentUntil, e.end)
+	}
+	e.span, read.sampled, read.process = read, !s.Unsampled, a.processOf(s.Resource)
+	read.remoteEcho = s.RemoteUsage || c.remoteUsage != nil && s.sdk != nil && read.isCarrier() && c.isRemoteEcho(s.sdk)
+	if len(c.metricKeys) > 0 {
+		read.labels = labelsOf(c.metricKeys, s.Attributes, s.Resource)
+	}
+}
+
+// pack decides which of the entries that have arrived must wait, and adds them all to the facts.
+func (t *Trace) pack(room *finishedTrace) {
 	writer := packed.Writer(room.bytes[:0])
-	e.code(&writer, nil)
+	for i := range room.arrived {
+		e, before := &room.arrived[i], len(writer.Written())
+		if e.waits = e.span != nil && (e.span.needsVerdict() || e.isRoot() && t.hasGenAI); e.waits {
+			t.waiting++
+		} else if e.span != nil {
+			e.span.labels = nil
+		}
+		e.code(&writer, nil)
+		e.size = len(writer.Written()) - before
+	}
 	room.bytes = writer.Written()
 	t.makeRoom(len(room.bytes))
 	t.facts.Write(room.bytes)
-	t.spans++
-	return e.waits
+	t.spans, t.unsettled = t.spans+int64(len(room.arrived)), t.unsettled+int32(len(room.arrived))
 }
-
-// scratch is where a span is read and packed.
-type scratch struct {
-	span  span
-	bytes []byte
-}
-
-var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 
 // makeRoom grows the facts by a quarter. Callers keep millions of traces, so doubling
 // would waste too much.
 func (t *Trace) makeRoom(more int) {
 	if kept := t.facts.String(); len(kept)+more > t.facts.Cap() {
-		size := len(kept) + more
 		t.facts.Reset()
-		t.facts.Grow(size + max(size/4, 128))
+		t.facts.Grow(len(kept) + max(more, len(kept)/4, 256))
 		t.facts.WriteString(kept)
 	}
 }
 
 // unpack returns the trace as a tree, which the caller must hand to release.
 func (t *Trace) unpack(recents *recentReplies, mayGrow bool) (*finishedTrace, error) {
-	f := t.auditor.unpacked.Get().(*finishedTrace)
+	f := t.auditor.workspace()
+	return f, t.unpackInto(f, t.facts.String(), recents, mayGrow)
+}
+
+// unpackInto takes the facts of the spans that came before those which have arrived in f.
+func (t *Trace) unpackInto(f *finishedTrace, facts string, recents *recentReplies, mayGrow bool) error {
 	f.id, f.recents, f.mayGrow = t.id, recents, mayGrow
-	if err := f.unpack(t.facts.String(), t.forgottenUntil); err != nil || !mayGrow {
-		return f, err
+	if err := f.unpack(facts, t.forgottenUntil); err != nil || !mayGrow {
+		return err
 	}
-	return f, f.restore(t.verdicts)
-}
-
-func (a *Auditor) release(f *finishedTrace) {
-	const maxReusedSpans = 4096
-	if len(f.entries) <= maxReusedSpans {
-		f.clear()
-		f.recents = nil
-		a.unpacked.Put(f)
-	}
-}
-
-// Settle judges the waiting spans, knowing that more may come. It returns one
-// Edit for each call of Add that returned true and has had none, in order.
-//
-// Spans that have left keep their verdicts: a late parent is judged against them,
-// and a late child gives up what its ancestor left with. Early says that the
-// caller could not wait until the trace was quiet, so usage is flagged ambiguous
-// and ids are not accused.
-//
-// Settle records metrics and calls the violation handler. It takes time in
-// proportion to Len.
-func (t *Trace) Settle(early bool) []Edit {
-	if early {
-		return t.settle(cutShort)
-	}
-	return t.settle(over)
-}
-
-// SettleReady is [Trace.Settle] for only the spans that need wait no longer. The
-// edits are in the order of Add, and name their spans.
-//
-// Those are the model calls, the spans that others explain exactly, and the ids
-// that join. If the trace has been quiet, it is all but the spans whose verdict may
-// depend on a parent that is known to be missing.
-func (t *Trace) SettleReady(isQuiet bool) []Edit {
-	if isQuiet {
-		return t.settle(quiet)
-	}
-	return t.settle(justArrived)
-}
-
-func (t *Trace) settle(p patience) (edits []Edit) {
-	if t.waiting == 0 {
-		return nil
-	}
-	a := t.auditor
-	f, _ := t.unpack(a.recents, true) // only Restore brings bytes from outside
-	defer a.release(f)
-	leaving := f.settle(p)
-	for _, n := range leaving {
-		n.Data.awaited = true
-		a.announce(&n.Data.span.outcome, t.id)
-	}
-
-	edits = make([]Edit, 0, len(leaving))
-	answered := func(e *entry) bool { s := f.entries[e.first].span; return !e.waits || s == nil || s.left }
-	for i := range f.entries {
-		e := &f.entries[i]
-		if !e.waits || !answered(e) || e.first == i && !e.node.Data.awaited {
-			continue
-		}
-		if s := f.entries[e.first].span; s != nil {
-			edits = append(edits, s.edit(a.config, t.id))
-		} else {
-			edits = append(edits, Edit{TraceID: t.id, SpanID: spanID(e.id)})
-		}
-	}
-	t.waiting -= int64(len(edits))
-	if t.verdicts = append(t.verdicts[:0], f.packVerdicts()...); len(f.byEnd) < len(f.entries) {
-		t.keepOnly(f, func(i int, e *entry) bool { return e.first == i || !answered(e) })
-	}
-	return edits
-}
-
-func (a *Auditor) announce(o *outcome, traceID trace.TraceID) {
-	a.metrics().count(o)
-	if c := a.config; c.handler != nil {
-		for rule := range o.reportedRules(c).all {
-			c.callHandler(o.violation(rule, c.action(rule), c.prefix, traceID))
-		}
-	}
+	return f.restore(t.verdicts)
 }
 
 func (t *Trace) keepOnly(f *finishedTrace, keeps func(int, *entry) bool) {
+	facts := t.facts.String()
 	t.facts, t.spans = strings.Builder{}, 0
 	for i := range f.entries {
-		if e := &f.entries[i]; keeps(i, e) {
-			t.makeRoom(len(e.packed))
-			t.facts.WriteString(e.packed)
+		e := &f.entries[i]
+		if keeps(i, e) {
+			t.makeRoom(e.size)
+			t.facts.WriteString(facts[:e.size])
 			t.spans++
 		}
+		facts = facts[e.size:]
 	}
 }
 
@@ -222,41 +157,4 @@ func (t *Trace) Forget(until time.Time) {
 	defer t.auditor.release(f)
 	t.keepOnly(f, func(i int, e *entry) bool { return e.waits && (e.first != i || !e.span.left) })
 	t.verdicts, t.hasGenAI, t.forgottenUntil = nil, true, max(until.UnixNano(), t.forgottenUntil, 1)
-}
-
-// AppendBinary appends all that t knows, in a versioned form that [Auditor.Restore]
-// reads in this release and in later ones.
-func (t *Trace) AppendBinary(buffer []byte) ([]byte, error) {
-	c := packed.Writer(append(buffer, storedVersion))
-	facts := t.facts.String()
-	t.code(&c, &facts)
-	return c.Written(), nil
-}
-
-func (t *Trace) code(c *packed.Codec, facts *string) {
-	c.Bytes(t.id[:])
-	c.Bools(&t.hasGenAI)
-	c.Ints(&t.spans, &t.waiting, &t.firstStart, &t.forgottenUntil)
-	c.Strings(facts)
-	packed.Len(c, &t.verdicts)
-	c.Bytes(t.verdicts)
-}
-
-// Restore returns the trace that [Trace.AppendBinary] wrote. The replies that had
-// left it count as recent again.
-func (a *Auditor) Restore(data []byte) (*Trace, error) {
-	if len(data) == 0 || data[0] != storedVersion {
-		return nil, fmt.Errorf("genaiguard: the stored trace is damaged, or not of version %d", storedVersion)
-	}
-	t, c := &Trace{auditor: a}, packed.Reader(string(data[1:]))
-	var facts string
-	t.code(&c, &facts)
-	t.facts.WriteString(facts)
-	f, err := t.unpack(a.recents, true)
-	if err = cmp.Or(c.Err(), err); err != nil {
-		return nil, fmt.Errorf("genaiguard: cannot restore a trace: %w", err)
-	}
-	f.rememberReplies()
-	a.release(f)
-	return t, nil
 }

@@ -1,7 +1,6 @@
 package genaiguardprocessor
 
 import (
-	"iter"
 	"slices"
 
 	"go.opentelemetry.io/collector/client"
@@ -52,7 +51,6 @@ type fate uint8
 const (
 	unread fate = iota
 	passes
-	needsVerdict
 	isHeld
 	isDuplicate
 )
@@ -75,13 +73,11 @@ func (t *incomingTrace) add(s *incomingSpan) {
 	t.last = s
 }
 
-// spansThat yields, in the order of the batch, the spans that have a fate.
-func (t *incomingTrace) spansThat(f fate) iter.Seq[*incomingSpan] {
-	return func(yield func(*incomingSpan) bool) {
-		for s := t.first; s != nil; s = s.next {
-			if s.fate == f && !yield(s) {
-				return
-			}
+// unread yields, in the order of the batch, the spans that have no fate yet.
+func (t *incomingTrace) unread(yield func(*incomingSpan) bool) {
+	for s := t.first; s != nil; s = s.next {
+		if s.fate == unread && !yield(s) {
+			return
 		}
 	}
 }
@@ -136,7 +132,7 @@ func (b *batch) findFresh() {
 	room := make([]fingerprint, len(b.spans))
 	for i := range b.traces {
 		t, all := &b.traces[i], room[:0]
-		for s := range t.spansThat(unread) {
+		for s := range t.unread {
 			all = append(all, s.fingerprint)
 		}
 		slices.Sort(all)
@@ -145,7 +141,7 @@ func (b *batch) findFresh() {
 			continue
 		}
 		earlier := map[fingerprint]bool{}
-		for s := range t.spansThat(unread) {
+		for s := range t.unread {
 			if earlier[s.fingerprint] {
 				b.markDuplicate(s)
 			}
@@ -160,7 +156,7 @@ func (b *batch) markSeen(t *incomingTrace) {
 	if t.fresh = slices.DeleteFunc(t.fresh, t.state.hasSeen); len(t.fresh) == distinct {
 		return
 	}
-	for s := range t.spansThat(unread) {
+	for s := range t.unread {
 		if t.state.hasSeen(s.fingerprint) {
 			b.markDuplicate(s)
 		}

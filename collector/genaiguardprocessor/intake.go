@@ -3,17 +3,11 @@ package genaiguardprocessor
 // This file is the way of one batch through the tracker: take, then accept or refuse.
 
 import (
+	"slices"
 	"time"
 
 	"github.com/genaiguard/genaiguard"
 	"github.com/genaiguard/genaiguard/collector/genaiguardprocessor/pdataspan"
-)
-
-// Settling reads a whole trace. So one of more than promptSpans is settled inside a
-// request only once it has grown by a share of its size.
-const (
-	promptSpans = 2048
-	promptShare = 16
 )
 
 // take gives each span of b its fate, and holds those that must wait. It goes trace by
@@ -28,55 +22,55 @@ func (k *tracker) take(b *batch, now time.Time) {
 		if b.markSeen(t); len(t.fresh) == 0 {
 			continue
 		}
-		// Two passes, so that a plain span is treated the same whether it comes before or
-		// after the first GenAI span of its trace.
-		k.addFromFirstGenAI(t)
-		k.addRest(t)
-		var v verdicts
-		if state := t.state; state.facts != nil && (state.spans() <= promptSpans || int(state.unsettled) >= state.spans()/promptShare) {
-			v = k.settle(state, ready)
+		if t.state.facts == nil {
+			k.startAtFirstGenAI(t)
 		}
-		for s := range t.spansThat(needsVerdict) {
-			if s.edit = v.of(s.identity()); s.edit != nil {
-				s.fate = passes
-			} else {
-				k.hold(b, t.state, s, now)
-			}
+		if t.state.facts == nil {
+			t.keepLinks()
+		} else {
+			k.judge(b, t, now)
 		}
 		k.memory.touch(t.state, now)
 	}
 }
 
-func (k *tracker) addFromFirstGenAI(t *incomingTrace) {
-	for s := range t.spansThat(unread) {
-		if converted := k.convert(s); t.state.facts != nil || k.auditor.IsGenAI(converted) {
-			k.addIncoming(t.state, s, &converted)
+func (k *tracker) startAtFirstGenAI(t *incomingTrace) {
+	for s := range t.unread {
+		k.converter.Reenter(s.scope.source)
+		if k.auditor.IsGenAI(k.converter.Span(s.span, s.scope.scope.Scope().Name())) {
+			k.startFacts(t.state, s.span.StartTimestamp())
+			return
 		}
 	}
 }
 
-// addRest keeps only links for a trace that has shown no GenAI span.
-func (k *tracker) addRest(t *incomingTrace) {
-	for s := range t.spansThat(unread) {
-		if t.state.facts != nil {
-			converted := k.convert(s)
-			k.addIncoming(t.state, s, &converted)
-			continue
-		}
+// keepLinks is for a trace that has shown no GenAI span.
+func (t *incomingTrace) keepLinks() {
+	t.state.links = slices.Grow(t.state.links, len(t.fresh))
+	for s := range t.unread {
 		t.state.links = append(t.state.links, link{s.span.SpanID(), s.span.ParentSpanID(), pdataspan.HasRemoteParent(s.span)})
 		s.fate = passes
 	}
 }
 
-func (k *tracker) convert(s *incomingSpan) genaiguard.Span {
-	k.converter.Reenter(s.scope.source)
-	return k.converter.Span(s.span, s.scope.scope.Scope().Name())
-}
-
-func (k *tracker) addIncoming(t *traceState, s *incomingSpan, converted *genaiguard.Span) {
-	s.fate = passes
-	if k.add(t, converted, s.identity()) {
-		s.fate = needsVerdict
+func (k *tracker) judge(b *batch, t *incomingTrace, now time.Time) {
+	waits, edits := t.state.facts.Receive(func(yield func(genaiguard.Span) bool) {
+		for s := range t.unread {
+			k.converter.Reenter(s.scope.source)
+			converted := k.converter.Span(s.span, s.scope.scope.Scope().Name())
+			if k.prepare(t.state, &converted, s.identity()); !yield(converted) {
+				return
+			}
+		}
+	})
+	v := k.releaseSettled(t.state, edits, ready)
+	for s := range t.unread {
+		if s.fate = passes; waits[0] {
+			if s.edit = v.of(s.identity()); s.edit == nil {
+				k.hold(b, t.state, s, now)
+			}
+		}
+		waits = waits[1:]
 	}
 }
 

@@ -101,6 +101,7 @@ func TestAnAgentWaitsForAMissingParentAndThenIsInDoubt(t *testing.T) {
 
 func TestALargeTraceThatComesInSmallRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		const promptSpans, promptShare = 2048, 16
 		const calls = promptSpans + 500
 		h := start(t, "")
 		var first []testSpan

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/extension/xextension/storage"
+	"go.opentelemetry.io/collector/pdata/pcommon"
 )
 
 var errNoOrigin = errors.New("the entry with its resource and scope is lost")
@@ -135,5 +136,9 @@ func (r *restoration) addAgain(t *traceState, s *heldSpan) (waits bool) {
 	scope := resource.ScopeSpans().At(0).Scope()
 	r.converter.Enter(resource.Resource(), scope)
 	converted := r.converter.Span(s.span(), scope.Name())
-	return r.add(t, &converted, s.spanIdentity)
+	if t.facts == nil {
+		r.startFacts(t, pcommon.NewTimestampFromTime(converted.Start))
+	}
+	r.prepare(t, &converted, s.spanIdentity)
+	return t.facts.Add(converted)
 }

@@ -37,8 +37,6 @@ type traceState struct {
 	// began before it may have children in an earlier, forgotten part.
 	horizon pcommon.Timestamp
 	touched time.Time
-	// unsettled counts the spans that were added since the rules last looked.
-	unsettled int32
 	// judgedQuiet says that no span has come since it was judged as a quiet trace.
 	judgedQuiet bool
 

@@ -58,16 +58,11 @@ func (k *tracker) stateOf(id pcommon.TraceID) *traceState {
 	return &traceState{id: id}
 }
 
-// add gives s to the rules, and reports whether it needs a verdict.
-func (k *tracker) add(t *traceState, s *genaiguard.Span, identity spanIdentity) bool {
+// prepare tells s what the tracker knows of it, for the rules to read.
+func (k *tracker) prepare(t *traceState, s *genaiguard.Span, identity spanIdentity) {
 	began, ended := pcommon.NewTimestampFromTime(s.Start), pcommon.NewTimestampFromTime(s.End)
-	if t.facts == nil {
-		k.startFacts(t, began)
-	}
 	s.SpanID, s.Incomplete = identity.ruleID(), began < t.horizon || k.memory.forgotten.ranAtStart(s.Start, s.End)
 	t.latest = max(t.latest, began, ended)
-	t.unsettled++
-	return t.facts.Add(*s)
 }
 
 func (k *tracker) startFacts(t *traceState, began pcommon.Timestamp) {
@@ -85,20 +80,26 @@ func (k *tracker) startFacts(t *traceState, began pcommon.Timestamp) {
 }
 
 // settle asks the rules, and releases the held spans that get a verdict.
-func (k *tracker) settle(t *traceState, why reason) verdicts {
-	var v verdicts
+func (k *tracker) settle(t *traceState, why reason) {
+	var edits []genaiguard.Edit
 	switch why {
-	case ready, quiet:
-		v.edits = t.facts.SettleReady(why == quiet)
+	case quiet:
+		edits = t.facts.SettleQuiet()
 	case bufferFull, memoryFull, traceTooLarge:
-		v.edits = t.facts.Settle(true)
+		edits = t.facts.Settle(true)
 	default:
 		// The spans of a busy trace have had their wait, and every long run would be
 		// flagged. At shutdown a parent must not keep tokens for children that this
 		// instance will never see: the next one would count them again.
-		v.edits = t.facts.Settle(false)
+		edits = t.facts.Settle(false)
 	}
-	t.unsettled = 0
+	k.releaseSettled(t, edits, why)
+	k.memory.update(t)
+}
+
+// releaseSettled releases the held spans that have an edit, and returns all the edits.
+func (k *tracker) releaseSettled(t *traceState, edits []genaiguard.Edit, why reason) verdicts {
+	v := verdicts{edits: edits}
 	t.removeWaiting(func(s *heldSpan) bool {
 		edit := v.of(s.spanIdentity)
 		if edit != nil {
@@ -107,7 +108,6 @@ func (k *tracker) settle(t *traceState, why reason) verdicts {
 		}
 		return edit != nil
 	})
-	k.memory.update(t)
 	return v
 }
 

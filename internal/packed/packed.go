@@ -46,25 +46,32 @@ func (c *Codec) fail() { c.at, c.damaged = len(c.data), true }
 
 // number writes n, or returns the number that it reads.
 func (c *Codec) number(n uint64) uint64 {
-	if c.reading {
-		return c.readNumber()
+	if !c.reading {
+		c.written = binary.AppendUvarint(c.written, n)
+		return n
 	}
-	c.writeNumber(n)
-	return n
+	if c.hasSmallNumber() {
+		return c.smallNumber()
+	}
+	return c.largeNumber()
 }
 
-func (c *Codec) writeNumber(n uint64) { c.written = binary.AppendUvarint(c.written, n) }
+// Most numbers take one byte. These two inline where a call would cost more than they do.
+func (c *Codec) hasSmallNumber() bool { return uint(c.at) < uint(len(c.data)) && c.data[c.at] < 0x80 }
 
-func (c *Codec) readNumber() (n uint64) {
-	for i := range min(len(c.data)-c.at, binary.MaxVarintLen64) {
-		b := c.data[c.at+i]
-		if n |= uint64(b&0x7f) << (7 * i); b < 0x80 {
-			c.at += i + 1
-			return n
-		}
+func (c *Codec) smallNumber() uint64 {
+	c.at++
+	return uint64(c.data[c.at-1])
+}
+
+func (c *Codec) largeNumber() uint64 {
+	n, size := binary.Uvarint([]byte(c.Unread()))
+	if size <= 0 {
+		c.fail()
+		return 0
 	}
-	c.fail()
-	return 0
+	c.at += size
+	return n
 }
 
 func (c *Codec) take(size uint64) string {
@@ -78,11 +85,19 @@ func (c *Codec) take(size uint64) string {
 
 // Ints codes numbers. Small ones that are not negative take the least room.
 func (c *Codec) Ints(values ...*int64) {
+	if !c.reading {
+		written := c.written
+		for _, v := range values {
+			written = binary.AppendUvarint(written, uint64(*v))
+		}
+		c.written = written
+		return
+	}
 	for _, v := range values {
-		if c.reading {
-			*v = int64(c.readNumber())
+		if c.hasSmallNumber() {
+			*v = int64(c.smallNumber())
 		} else {
-			c.writeNumber(uint64(*v))
+			*v = int64(c.largeNumber())
 		}
 	}
 }
@@ -114,28 +129,37 @@ func (c *Codec) Bytes(array []byte) {
 func (c *Codec) Bools(flags ...*bool) {
 	var set uint64
 	if c.reading {
-		set = c.readNumber()
+		set = c.number(0)
 		for _, flag := range flags {
 			*flag, set = set&1 != 0, set>>1
 		}
 		return
 	}
-	for i, flag := range flags {
-		if *flag {
-			set |= 1 << i
+	for i := len(flags) - 1; i >= 0; i-- {
+		if set <<= 1; *flags[i] {
+			set++
 		}
 	}
-	c.writeNumber(set)
+	c.written = binary.AppendUvarint(c.written, set)
 }
 
 // Strings codes texts.
 func (c *Codec) Strings(values ...*string) {
+	if !c.reading {
+		written := c.written
+		for _, v := range values {
+			if written = binary.AppendUvarint(written, uint64(len(*v))); *v != "" {
+				written = append(written, *v...)
+			}
+		}
+		c.written = written
+		return
+	}
 	for _, v := range values {
-		if c.reading {
-			*v = c.take(c.readNumber())
+		if c.hasSmallNumber() {
+			*v = c.take(c.smallNumber())
 		} else {
-			c.writeNumber(uint64(len(*v)))
-			c.written = append(c.written, *v...)
+			*v = c.take(c.largeNumber())
 		}
 	}
 }
