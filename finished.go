@@ -337,7 +337,7 @@ func (t *finishedTrace) isUsageSettled(n *node, v *verdict, b *beneath) bool {
 	case !s.Role.IsCall(), s.lost != nil:
 		return false
 	}
-	for above, p := range ancestors(n) {
+	for above, p := range pathsFrom(n) {
 		if a := above.Data.span; wentBefore(above, p, s) && !a.standsFor.Tokens.IsZero() && a.standsFor.Tokens != v.keep.Tokens {
 			return false // more spans may bear that one out
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	moveUsage      = "Record usage only on the span of the model call, or put this span's copy under ${prefix}*."
+	moveUsage      = "Record usage only on the span of the model call, or put this span's copy under %s*."
 	traceEveryCall = "Give each model call a span with its own usage, and remove the usage from this one."
 	oneLayer       = "Two instrumentations trace this call: turn one off, or let only one record usage."
 	waitLonger     = "End the spans beneath a span before it, or remove the usage from the span above."
@@ -324,7 +324,7 @@ func isBetterKeeper(later, earlier *reported) bool {
 	case (later.Model == "") != (earlier.Model == ""):
 		return later.Model != ""
 	default:
-		return earlier.whole.Less(later.whole).IsZero() && !later.whole.Less(earlier.whole).IsZero()
+		return later.whole.Exceeds(earlier.whole) && !earlier.whole.Exceeds(later.whole)
 	}
 }
 

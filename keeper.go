@@ -66,7 +66,7 @@ func (t *traceTree) yieldToTwin(n *node, earlier *twin) (yielded bool) {
 // detailsKeptAbove returns the part of a twin's further details that a span above
 // the call at n has already kept, because that call had none.
 func detailsKeptAbove(n *node, further figures) (kept details) {
-	for above, p := range ancestors(n) {
+	for above, p := range pathsFrom(n) {
 		if a := above.Data.span; a != nil && a.judged && a.standsFor.Tokens.IsZero() && !a.standsFor.IsZero() && p.reach() <= ownReach(a.Role) {
 			return further.Min(a.standsFor).Details
 		}

@@ -18,7 +18,7 @@ func wentBefore(above *node, p path, s *span) bool {
 // what the ancestor should not have kept, or takes on what it should have.
 func (t *traceTree) makeUpForAncestors(n *node) {
 	s := n.Data.span
-	for above, p := range ancestors(n) {
+	for above, p := range pathsFrom(n) {
 		if !wentBefore(above, p, s) {
 			continue
 		}
@@ -39,7 +39,7 @@ func (t *traceTree) makeUpForAncestors(n *node) {
 		if a.deferred || s.silent {
 			inherit(s, a, gained)
 		}
-		inDoubtNow := now.why != nil && now.why.rule == UsageAmbiguous || a.standsFor.Tokens != now.keep.Tokens || !a.standsFor.Less(now.keep).IsZero()
+		inDoubtNow := now.why != nil && now.why.rule == UsageAmbiguous || a.standsFor.Tokens != now.keep.Tokens || a.standsFor.Exceeds(now.keep)
 		if inDoubtNow && !a.inDoubt() && !s.broken.has(UsageAmbiguous) {
 			s.witness = a.spanRef
 			s.note(ancestorLeft)

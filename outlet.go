@@ -129,7 +129,7 @@ func (o *outlet) applyVerdict(span sdktrace.ReadOnlySpan, leaving *outcome, viol
 		if c.handler == nil && !rejected && (o.logged[rule].Load() || o.logged[rule].Swap(true)) {
 			continue
 		}
-		v := leaving.violation(rule, c.action(rule), c.prefix, span.SpanContext().TraceID())
+		v := leaving.violation(rule, c, span.SpanContext().TraceID())
 		if violations = append(violations, v); rejected {
 			o.noteRejection(v)
 		}

@@ -71,12 +71,13 @@ func (t *finishedTrace) report() TraceReport {
 		}
 		report.addSpan(line, s)
 		if owed := t.neverReported(e.node); !owed.IsZero() {
-			line.High = line.High.plus(usageOf(owed))
-			report.Ambiguous, report.High = true, report.High.plus(usageOf(owed))
+			report.Ambiguous = true
+			addUsage(&line.High, usageOfCounts(owed))
+			addUsage(&report.High, usageOfCounts(owed))
 		}
 		for rule := range s.reportedRules(c).all {
 			line.Broken = append(line.Broken, rule)
-			report.Violations = append(report.Violations, s.violation(rule, c.action(rule), c.prefix, t.id))
+			report.Violations = append(report.Violations, s.violation(rule, c, t.id))
 		}
 		if edit := s.edit(c, t.id); !edit.Empty() {
 			report.Edits = append(report.Edits, edit)
@@ -84,9 +85,14 @@ func (t *finishedTrace) report() TraceReport {
 		lowIsUnknown = lowIsUnknown || s.doubtsAnother()
 	})
 	for i := range t.entries {
+		e := &t.entries[i]
+		if e.first == i {
+			continue
+		}
 		// Two different spans under one id: the lesser may be a call of its own.
-		if copied, counted := t.entries[i].usage(), t.entries[t.entries[i].first].usage(); copied != counted && !copied.IsZero() {
-			report.Ambiguous, report.High = true, report.High.plus(usageOf(copied))
+		if copied := e.usage(); copied != t.entries[e.first].usage() && !copied.IsZero() {
+			report.Ambiguous = true
+			addUsage(&report.High, usageOf(&copied))
 		}
 	}
 	if lowIsUnknown {
@@ -104,14 +110,14 @@ func (s *span) doubtsAnother() bool {
 
 // neverReported returns what a span gave up, in an earlier guard, to open calls that
 // did not report it.
-func (t *finishedTrace) neverReported(n *node) figures {
+func (t *finishedTrace) neverReported(n *node) tokens {
 	s := n.Data.span
 	if s.Earlier == nil || s.Earlier.Unattributed.IsZero() || s.flaggedEarlier.has(UsageAmbiguous) {
-		return figures{}
+		return tokens{}
 	}
 	var b beneath
 	t.gather(n, &b)
-	return figures{Tokens: s.Earlier.Moved.Max(figures{Tokens: s.Earlier.Unattributed}).Less(b.within(delegated)).Tokens}
+	return s.Earlier.Moved.Max(figures{Tokens: s.Earlier.Unattributed}).Less(b.within(delegated)).Tokens
 }
 
 // addSpan adds a judged span to the totals, and fills in its line.
@@ -121,29 +127,35 @@ func (t *Totals) addSpan(line *SpanReport, s *span) {
 	}
 	if s.toolID != noID {
 		line.ToolCallID, line.ToolCallVerdict = s.ID, idVerdictNames[s.toolID]
-		t.ToolIDs = added(t.ToolIDs, line.ToolCallVerdict, 1, addInts)
+		t.addToolIDs(line.ToolCallVerdict, 1)
 	}
 	if !s.sampled {
 		return
 	}
 	line.Call = s.Role.IsCall() && !s.Unconfirmed
-	line.Model, line.Reported, line.Counted, line.Cost = s.model(), usageOf(s.Written), usageOf(s.keep), s.keep.Cost
-	t.PlainSum, t.Counted = t.PlainSum.plus(line.Reported), t.Counted.plus(line.Counted)
+	line.Model, line.Reported, line.Counted, line.Cost = s.model(), usageOf(&s.Written), usageOf(&s.keep), s.keep.Cost
+	addUsage(&t.PlainSum, line.Reported)
 	t.Cost, t.BareTotal = t.Cost+line.Cost, t.BareTotal+s.keep.Bare
 	if line.Counted != (Usage{}) {
-		t.ByModel, t.ByAgent = added(t.ByModel, line.Model, line.Counted, Usage.plus), added(t.ByAgent, line.Agent, line.Counted, Usage.plus)
+		addUsage(&t.Counted, line.Counted)
+		addUnder(&t.ByModel, line.Model, line.Counted)
+		addUnder(&t.ByAgent, line.Agent, line.Counted)
 	}
 
 	low, high, excess, inDoubt := s.bounds()
-	line.Low, line.High, line.Missing = usageOf(low), usageOf(high), s.unreported
+	line.Low, line.High, line.Missing = usageOf(&low), usageOf(&high), s.unreported
 	if s.unreported {
 		t.MissingCalls++
 	}
 	if s.unreported || s.Invalid != nil && (s.whole.In == 0 || s.whole.Out == 0) {
 		line.High, inDoubt = noBound, true
 	}
-	t.Ambiguous, t.Unattributed = t.Ambiguous || inDoubt, t.Unattributed.plus(usageOf(figures{Tokens: excess}))
-	t.Low, t.High = t.Low.plus(line.Low), t.High.plus(line.High)
+	if inDoubt {
+		t.Ambiguous = true
+		addUsage(&t.Unattributed, usageOfCounts(excess))
+	}
+	addUsage(&t.Low, line.Low)
+	addUsage(&t.High, line.High)
 }
 
 // bounds returns the least and the most that the span may add to the bill.

@@ -101,7 +101,7 @@ func (a *Auditor) announce(o *outcome, traceID trace.TraceID) {
 	a.metrics().count(o)
 	if c := a.config; c.handler != nil {
 		for rule := range o.reportedRules(c).all {
-			c.callHandler(o.violation(rule, c.action(rule), c.prefix, traceID))
+			c.callHandler(o.violation(rule, c, traceID))
 		}
 	}
 }

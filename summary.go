@@ -133,7 +133,7 @@ func (t *traceTree) isExplained(call *node) (explained, mayBe bool) {
 	if t.gather(call, &b); !b.openCall && !isSilent(&c.reported, &b) {
 		return true, false // an inner layer has come since
 	}
-	for above, p := range ancestors(call) {
+	for above, p := range pathsFrom(call) {
 		a, role := above.Data.span, above.Data.role
 		switch {
 		case p.reach() > ownReach(role):

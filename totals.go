@@ -17,17 +17,21 @@ type Usage struct {
 	ReasoningTokens  int64 `json:"reasoning_tokens,omitzero"`
 }
 
-func usageOf(f figures) Usage { return Usage{f.In, f.Out, f.CacheRead, f.CacheWrite, f.Reasoning} }
+func usageOf(f *figures) Usage { return Usage{f.In, f.Out, f.CacheRead, f.CacheWrite, f.Reasoning} }
+
+func usageOfCounts(t tokens) Usage { return Usage{InputTokens: t.In, OutputTokens: t.Out} }
 
 // noBound is the High of a total that lacks a call.
 var noBound = Usage{math.MaxInt64, math.MaxInt64, math.MaxInt64, math.MaxInt64, math.MaxInt64}
 
-func (u Usage) plus(v Usage) Usage {
-	add := func(a, b int64) int64 { return a + min(b, math.MaxInt64-max(a, 0)) }
-	return Usage{
-		add(u.InputTokens, v.InputTokens), add(u.OutputTokens, v.OutputTokens),
-		add(u.CacheReadTokens, v.CacheReadTokens), add(u.CacheWriteTokens, v.CacheWriteTokens), add(u.ReasoningTokens, v.ReasoningTokens),
-	}
+// addUsage stops each count at that of noBound.
+func addUsage(to *Usage, u Usage) {
+	add := func(a *int64, b int64) { *a += min(b, math.MaxInt64-max(*a, 0)) }
+	add(&to.InputTokens, u.InputTokens)
+	add(&to.OutputTokens, u.OutputTokens)
+	add(&to.CacheReadTokens, u.CacheReadTokens)
+	add(&to.CacheWriteTokens, u.CacheWriteTokens)
+	add(&to.ReasoningTokens, u.ReasoningTokens)
 }
 
 func (u Usage) String() string {
@@ -83,34 +87,41 @@ func (t *Totals) Add(other Totals) {
 	t.Spans += other.Spans
 	t.GenAISpans += other.GenAISpans
 	t.RepeatedSpans += other.RepeatedSpans
-	t.PlainSum = t.PlainSum.plus(other.PlainSum)
-	t.Counted = t.Counted.plus(other.Counted)
-	t.Unattributed = t.Unattributed.plus(other.Unattributed)
-	t.Low, t.High = t.Low.plus(other.Low), t.High.plus(other.High)
+	addUsage(&t.PlainSum, other.PlainSum)
+	addUsage(&t.Counted, other.Counted)
+	addUsage(&t.Unattributed, other.Unattributed)
+	addUsage(&t.Low, other.Low)
+	addUsage(&t.High, other.High)
 	t.Ambiguous = t.Ambiguous || other.Ambiguous
 	t.BareTotal += other.BareTotal
 	t.MissingCalls += other.MissingCalls
 	t.Cost += other.Cost
 	for model, usage := range other.ByModel {
-		t.ByModel = added(t.ByModel, model, usage, Usage.plus)
+		addUnder(&t.ByModel, model, usage)
 	}
 	for agent, usage := range other.ByAgent {
-		t.ByAgent = added(t.ByAgent, agent, usage, Usage.plus)
+		addUnder(&t.ByAgent, agent, usage)
 	}
 	for verdict, count := range other.ToolIDs {
-		t.ToolIDs = added(t.ToolIDs, verdict, count, addInts)
+		t.addToolIDs(verdict, count)
 	}
 }
 
-func added[V int | Usage](m map[string]V, key string, value V, plus func(V, V) V) map[string]V {
-	if m == nil {
-		m = map[string]V{}
+func addUnder(split *map[string]Usage, key string, u Usage) {
+	if *split == nil {
+		*split = map[string]Usage{}
 	}
-	m[key] = plus(m[key], value)
-	return m
+	sum := (*split)[key]
+	addUsage(&sum, u)
+	(*split)[key] = sum
 }
 
-func addInts(a, b int) int { return a + b }
+func (t *Totals) addToolIDs(verdict string, count int) {
+	if t.ToolIDs == nil {
+		t.ToolIDs = map[string]int{}
+	}
+	t.ToolIDs[verdict] += count
+}
 
 // AmbiguousError says that the traces do not settle their total.
 type AmbiguousError struct{ Low, High Usage }

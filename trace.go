@@ -115,7 +115,7 @@ func (t *Trace) pack(room *finishedTrace) {
 func (t *Trace) makeRoom(more int) {
 	if kept := t.facts.String(); len(kept)+more > t.facts.Cap() {
 		t.facts.Reset()
-		t.facts.Grow(len(kept) + max(more, len(kept)/4, 256))
+		t.facts.Grow(len(kept) + max(more, len(kept)/4, 192))
 		t.facts.WriteString(kept)
 	}
 }

@@ -171,11 +171,20 @@ func (p path) through(n *node) path {
 // maxAncestors is how far up a span looks.
 const maxAncestors = 1024
 
-// ancestors yields the spans above n, nearest first, each with its path to n.
-func ancestors(n *node) iter.Seq2[*node, path] {
+// ancestors yields the spans above n, nearest first.
+func ancestors(n *node) iter.Seq[*node] {
+	return func(yield func(*node) bool) {
+		for above, depth := n.Parent, 0; above != nil && depth < maxAncestors && yield(above); depth++ {
+			above = above.Parent
+		}
+	}
+}
+
+// pathsFrom yields the ancestors of n, each with its path to n.
+func pathsFrom(n *node) iter.Seq2[*node, path] {
 	return func(yield func(*node, path) bool) {
 		p := path(0).to(n)
-		for above, depth := n.Parent, 0; above != nil && depth < maxAncestors; above, depth = above.Parent, depth+1 {
+		for above := range ancestors(n) {
 			if !yield(above, p) {
 				return
 			}

@@ -106,7 +106,7 @@ func (t *traceTree) coverSilent(n *node, call *reply) bool {
 // coverEarlier lets the spans above a silent call see the tokens of its twin at n.
 func coverEarlier(silent, n *node) {
 	s, covered := n.Data.span, silent.Data.span
-	for above, p := range ancestors(silent) {
+	for above, p := range pathsFrom(silent) {
 		if a := above.Data.span; wentBefore(above, p, covered) && !a.Role.IsCall() && !a.standsFor.Tokens.IsZero() && p.reach() <= ownReach(a.Role) {
 			s.witness = covered.spanRef
 			s.note(mayBeKeptAbove)

@@ -37,20 +37,21 @@ func (v Violation) Error() string {
 		v.Rule, quote(v.SpanName), v.SpanID, v.TraceID, quote(v.Scope), v.Detail, v.Cure)
 }
 
-func (o *outcome) violation(rule Rule, action Action, prefix string, traceID trace.TraceID) Violation {
-	v := Violation{Rule: rule, Action: action, TraceID: traceID, SpanID: spanID(o.id), SpanName: detached(o.name), Scope: detached(o.scope.Name)}
+func (o *outcome) violation(rule Rule, c *config, traceID trace.TraceID) Violation {
+	v := Violation{Rule: rule, Action: c.action(rule), TraceID: traceID, SpanID: spanID(o.id), SpanName: detached(o.name), Scope: detached(o.scope.Name)}
 	if toolIDRules.has(rule) {
 		v.ToolCallID = detached(o.ID)
 	} else {
-		v.Reported, v.Beneath, v.Kept = usageOf(o.Written), usageOf(figures{Tokens: o.counted}), usageOf(o.keep)
+		v.Reported, v.Beneath, v.Kept = usageOf(&o.Written), usageOfCounts(o.counted), usageOf(&o.keep)
 	}
-	fill := func(variable string) string { return o.textOf(variable, prefix) }
-	v.Detail, v.Cure = os.Expand(o.reasons[rule].detail, fill), detached(os.Expand(o.reasons[rule].cure, fill))
+	if v.Detail, v.Cure = os.Expand(o.reasons[rule].detail, o.textOf), o.reasons[rule].cure; v.Cure == moveUsage {
+		v.Cure = c.moveUsage
+	}
 	return v
 }
 
-// textOf returns the value of a variable in a reason's text.
-func (o *outcome) textOf(variable, prefix string) string {
+// textOf returns the value of a variable in a reason's detail.
+func (o *outcome) textOf(variable string) string {
 	switch variable {
 	case "usage":
 		return describe(o.whole.Tokens)
@@ -74,8 +75,6 @@ func (o *outcome) textOf(variable, prefix string) string {
 		return quote(o.Subject)
 	case "asked":
 		return quote(o.askedAs)
-	case "prefix":
-		return prefix
 	}
 	return "$" + variable
 }
@@ -89,7 +88,7 @@ func describeSpan(s spanRef) string {
 }
 
 func describe(t tokens) string {
-	counts := Usage{InputTokens: t.In, OutputTokens: t.Out}
+	counts := usageOfCounts(t)
 	switch {
 	case t.Bare == 0:
 		return counts.String()

@@ -57,9 +57,14 @@ func (g *gatherer) needs() tracefile.Filter {
 func (g *gatherer) add(document ptrace.Traces) {
 	for resource, scope := range tracefile.Scopes(document) {
 		g.converter.Enter(resource, scope.Scope())
+		var t *genaiguard.Trace
+		var id trace.TraceID
 		for _, from := range scope.Spans().All() {
 			span := g.converter.Span(from, scope.Scope().Name())
-			g.traceOf(span.TraceID).Add(span)
+			if t == nil || span.TraceID != id {
+				t, id = g.traceOf(span.TraceID), span.TraceID
+			}
+			t.Add(span)
 			g.unread.Add(span)
 			g.labels.add(&span)
 		}

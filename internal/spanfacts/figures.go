@@ -62,7 +62,9 @@ type Figures struct {
 }
 
 // IsZero reports whether f holds nothing.
-func (f Figures) IsZero() bool { return f.Tokens.IsZero() && f.Details == Details{} }
+func (f *Figures) IsZero() bool {
+	return f.In|f.Out|f.Bare|f.CacheRead|f.CacheWrite|f.Reasoning == 0 && f.Cost == 0
+}
 
 // Plus returns f and g together.
 func (f Figures) Plus(g Figures) Figures {
@@ -72,6 +74,12 @@ func (f Figures) Plus(g Figures) Figures {
 // Less returns what f has beyond g, each figure by itself.
 func (f Figures) Less(g Figures) Figures {
 	return Figures{f.Tokens.Less(g.Tokens), f.Details.Less(g.Details)}
+}
+
+// Exceeds reports whether f has anything beyond g.
+func (f Figures) Exceeds(g Figures) bool {
+	beyond := f.Less(g)
+	return !beyond.IsZero()
 }
 
 // Min returns the part of f that g covers.

@@ -147,7 +147,7 @@ func (c *Converter) collect(from pcommon.Map, wanted func(key string) bool) {
 	c.attributes = c.attributes[:0]
 	for key, value := range from.All() {
 		if wanted(key) {
-			c.attributes = append(c.attributes, attribute.KeyValue{Key: attribute.Key(key), Value: valueOf(value)})
+			c.attributes = appendField(c.attributes, key, value)
 		}
 	}
 }

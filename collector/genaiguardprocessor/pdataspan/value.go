@@ -8,37 +8,45 @@ import (
 func keyValuesOf(m pcommon.Map) []attribute.KeyValue {
 	fields := make([]attribute.KeyValue, 0, m.Len())
 	for key, value := range m.All() {
-		fields = append(fields, attribute.KeyValue{Key: attribute.Key(key), Value: valueOf(value)})
+		fields = appendField(fields, key, value)
 	}
 	return fields
 }
 
-func valueOf(v pcommon.Value) attribute.Value {
+func appendField(fields []attribute.KeyValue, key string, value pcommon.Value) []attribute.KeyValue {
+	fields = append(fields, attribute.KeyValue{})
+	field := &fields[len(fields)-1]
+	field.Key = attribute.Key(key)
+	readValue(&field.Value, value)
+	return fields
+}
+
+// readValue leaves an empty value as it is. It writes in place, as copies of so large
+// a struct would cost more than the rest.
+func readValue(to *attribute.Value, v pcommon.Value) {
 	switch v.Type() {
 	case pcommon.ValueTypeStr:
-		return attribute.StringValue(v.Str())
+		*to = attribute.StringValue(v.Str())
 	case pcommon.ValueTypeInt:
-		return attribute.Int64Value(v.Int())
+		*to = attribute.Int64Value(v.Int())
 	case pcommon.ValueTypeDouble:
-		return attribute.Float64Value(v.Double())
+		*to = attribute.Float64Value(v.Double())
 	case pcommon.ValueTypeBool:
-		return attribute.BoolValue(v.Bool())
+		*to = attribute.BoolValue(v.Bool())
 	case pcommon.ValueTypeBytes:
-		return attribute.ByteSliceValue(v.Bytes().AsRaw())
+		*to = attribute.ByteSliceValue(v.Bytes().AsRaw())
 	case pcommon.ValueTypeMap:
-		return attribute.MapValue(keyValuesOf(v.Map())...)
+		*to = attribute.MapValue(keyValuesOf(v.Map())...)
 	case pcommon.ValueTypeSlice:
 		items := make([]attribute.Value, v.Slice().Len())
 		for i, item := range v.Slice().All() {
-			items[i] = valueOf(item)
+			readValue(&items[i], item)
 		}
-		return attribute.SliceValue(items...)
-	default:
-		return attribute.Value{}
+		*to = attribute.SliceValue(items...)
 	}
 }
 
-// setValue writes whatever valueOf returns, and the string lists that the guard adds.
+// setValue writes whatever readValue reads, and the string lists that the guard adds.
 func setValue(to pcommon.Value, v attribute.Value) {
 	switch v.Type() {
 	case attribute.STRING:
