@@ -21,7 +21,8 @@ type gatherer struct {
 	unread    *unread.Search
 	// labels keeps the attributes that report groups by, and by default none.
 	labels labels
-	byID   map[trace.TraceID]*genaiguard.Trace
+	// byID has indexes in traces, as pointers would have to be followed in every collection.
+	byID   map[trace.TraceID]int
 	traces []*genaiguard.Trace
 }
 
@@ -30,7 +31,7 @@ func newGatherer(options []genaiguard.Option) (*gatherer, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &gatherer{auditor: auditor, unread: unread.NewSearch(auditor), byID: map[trace.TraceID]*genaiguard.Trace{}}
+	g := &gatherer{auditor: auditor, unread: unread.NewSearch(auditor), byID: map[trace.TraceID]int{}}
 	g.converter = pdataspan.Converter{Auditor: auditor, AlsoKeep: g.alsoNeeds}
 	return g, nil
 }
@@ -72,12 +73,12 @@ func (g *gatherer) add(document ptrace.Traces) {
 }
 
 func (g *gatherer) traceOf(id trace.TraceID) *genaiguard.Trace {
-	t := g.byID[id]
-	if t == nil {
-		t = g.auditor.NewTrace(id)
-		g.byID[id], g.traces = t, append(g.traces, t)
+	i, known := g.byID[id]
+	if !known {
+		i = len(g.traces)
+		g.byID[id], g.traces = i, append(g.traces, g.auditor.NewTrace(id))
 	}
-	return t
+	return g.traces[i]
 }
 
 func (g *gatherer) isEmpty() bool { return len(g.traces) == 0 }

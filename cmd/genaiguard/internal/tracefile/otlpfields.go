@@ -29,13 +29,13 @@ type field[T any] struct {
 func messageOf[T any](fields ...field[T]) *message[T] { return &message[T]{fields: fields} }
 
 // lookUp takes traceId, trace_id and TraceID for one name. It returns nil for a field that OTLP does not have.
-func (m *message[T]) lookUp(name []byte) *field[T] {
+func (m *message[T]) lookUp(quoted jsontext.Value) *field[T] {
 	for i := range m.fields {
-		if m.fields[i].name == string(name) {
+		if m.fields[i].name == string(quoted[1:len(quoted)-1]) {
 			return &m.fields[i]
 		}
 	}
-	folded := fold(name)
+	folded := fold(unquote(quoted))
 	if i := slices.IndexFunc(m.fields, func(f field[T]) bool { return strings.EqualFold(f.name, folded) }); i >= 0 {
 		return &m.fields[i]
 	}
@@ -56,16 +56,26 @@ func (m *message[T]) read(d *otlpDecoder, name, want string, into T) error {
 		return errTooDeep
 	}
 	var hasKnown, hasUnknown bool
-	err := d.in.members(func(name []byte) error {
-		f := m.lookUp(name)
-		if f == nil {
-			hasUnknown = true
-			return d.in.skip()
+	// This is jsonStream.members without the copy of each name, and runs for every value in a file.
+	for d.in.PeekKind() != '}' {
+		quoted, err := d.in.ReadValue()
+		if err != nil {
+			return err
 		}
-		hasKnown = true
-		return f.read(d, into)
-	})
+		switch f := m.lookUp(quoted); {
+		case d.in.PeekKind() == 'n':
+			err = d.in.skip()
+		case f == nil:
+			hasUnknown, err = true, d.in.skip()
+		default:
+			hasKnown, err = true, f.read(d, into)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	d.depth--
+	_, err := d.in.ReadToken()
 	// Such a value would be read as empty, and a count in it as zero.
 	if err == nil && m.isOneOf && hasUnknown && !hasKnown {
 		return errUntypedValue

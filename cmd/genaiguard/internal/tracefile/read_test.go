@@ -226,6 +226,23 @@ func TestFilterLeavesOutOnlySpanAttributesAndEvents(t *testing.T) {
 	}
 }
 
+func TestAttributesKeepTheirOwnValuesAndTheirOrder(t *testing.T) {
+	const (
+		unwanted = `{"value":{"stringValue":"prompt"},"key":"unwanted"},`
+		wanted   = `{"key":"empty","value":{}},{"key":"twice","value":{"intValue":"1"}},` +
+			`{"key":"twice","value":{"kvlistValue":{"values":[{"key":"unwanted","value":{"intValue":"2"}}]}}}`
+	)
+	spanWith := func(attributes string) string {
+		return `{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"` + strings.Repeat("1", 32) + `","spanId":"` + strings.Repeat("1", 16) +
+			`","attributes":[` + attributes + `]}]}]}]}`
+	}
+	want := must(new(ptrace.JSONUnmarshaler).UnmarshalTraces([]byte(spanWith(wanted))))
+	got, _, err := readAsLines(t.Context(), strings.NewReader(spanWith(unwanted+wanted)), Filter{Attribute: func(key string) bool { return key != "unwanted" }})
+	if diff := cmp.Diff(written(WriteJSON, want), got); err != nil || diff != "" {
+		t.Errorf("error %v (-want +got):\n%s", err, diff)
+	}
+}
+
 func TestOtherSignalsAreSkippedAndCounted(t *testing.T) {
 	got, summary, err := readAsLines(t.Context(), strings.NewReader(`{"resourceLogs":[{}]}`+line+`{"resourceMetrics":[]}`), Filter{})
 	if got != line || summary.OtherSignals != 2 || err != nil {
@@ -254,6 +271,7 @@ func TestBadInputGetsPositionAndCauseButIsNotQuoted(t *testing.T) {
 		"bare value":           {edited(`{"intValue": "120"}`, `"SECRET"`), "line 15", `"value" must be an object`},
 		"untyped value":        {edited(`"intValue"`, `"SECRET"`), "line 15", "no OTLP type"},
 		"attributes as map":    {edited(`"attributes": [`+"\n", `"attributes": {"SECRET": 1}, "x": [`), "line 14", `"attributes" must be an array`},
+		"attributes twice":     {edited(`"attributes": [`+"\n", `"attributes": [{"key": "SECRET"}], "attributes": [`), "line 14", `"attributes" must be given once`},
 		"short id":             {edited("00fbff00000000b2", "b2"), "line 8", `"spanId" must be 8 bytes`},
 		"no id":                {line + edited(`"spanId": "00fbff00000000b2",`, ""), "line 2", "span 1 of the document has no trace id or no span id"},
 		"deep value":           {edited(`{"boolValue": true}`, deep), "line 18", "nested deeper than the limit"},
