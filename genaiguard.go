@@ -66,27 +66,38 @@ func New(next sdktrace.SpanProcessor, opts ...Option) *Processor {
 
 // OnStart notes the span's place in its trace. It keeps no reference to the span.
 func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
-	self, parent := span.SpanContext(), span.Parent()
+	self, parent, name := span.SpanContext(), span.Parent(), span.Name()
 	traceID, parentID := self.TraceID(), spanKey(parent.SpanID())
-	at := place{role: spanfacts.RoleByName(span.Name()), root: parentID == 0, sampled: self.IsSampled()}
-	if parentID != 0 && parent.IsRemote() {
-		at.root, at.via = true, otherClock
-	}
-	if at.role == spanfacts.Plain {
-		if attrs := span.Attributes(); p.config.table.Relevant(attrs) {
-			at.role = p.config.table.RoleSoFar(attrs, scopeOf(span))
-		}
-	}
-	if at.role.IsCall() {
-		at.scope = span.InstrumentationScope().Name
+	at := start{id: spanKey(self.SpanID()), parentID: parentID, sampled: self.IsSampled(), remoteParent: parentID != 0 && parent.IsRemote()}
+	// Attributes costs more than all else on a plain span. So an HTTP or SQL span is
+	// asked only in a trace that has shown GenAI, and may otherwise say at its end what it is.
+	seemsPlain := spanfacts.IsHTTPOrSQL(name)
+	if !seemsPlain {
+		at.role, at.scope = p.guessRole(span, name)
 	}
 	e := p.traces.Lock(traceID)
+	if seemsPlain && e.State.showsGenAI() {
+		at.role, at.scope = p.guessRole(span, name)
+	}
 	e.State.id = traceID
-	e.State.start(spanKey(self.SpanID()), parentID, &at)
+	e.State.start(&at)
 	if p.traces.Unlock(e) {
 		p.evict()
 	}
 	p.outlet.start(ctx, span)
+}
+
+// guessRole also returns the scope, if the span is a call.
+func (p *Processor) guessRole(span sdktrace.ReadOnlySpan, name string) (role spanfacts.Role, scope string) {
+	if role = spanfacts.RoleByName(name); role == spanfacts.Plain {
+		if attrs := span.Attributes(); p.config.table.Relevant(attrs) {
+			role = p.config.table.RoleSoFar(attrs, scopeOf(span))
+		}
+	}
+	if role.IsCall() {
+		scope = span.InstrumentationScope().Name
+	}
+	return role, scope
 }
 
 // OnEnd judges the span and passes it on. A span whose verdict depends on a live

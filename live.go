@@ -34,6 +34,8 @@ type liveTrace struct {
 	pruneAt             int
 	creditUntil         instant
 	hasRoot, anyMissing bool
+	// anyRole says that some span has begun with a role.
+	anyRole bool
 }
 
 // Size counts the lists of a trace that has given up waiting as a few spans, as its
@@ -71,19 +73,35 @@ func (t *liveTrace) pruneTo(newest int) {
 	t.pruneAt = max(t.pruneAt-newest, len(t.Open()))
 }
 
-// start places a span. Its role is a guess.
-func (t *liveTrace) start(id, parentID uint64, self *place) {
+// start is what is known of a span as it begins.
+type start struct {
+	id, parentID uint64
+	// role is a guess, and scope is set if that is a call.
+	role                  spanfacts.Role
+	scope                 string
+	sampled, remoteParent bool
+}
+
+func (t *liveTrace) showsGenAI() bool { return t.hasGenAI || t.anyRole }
+
+func (t *liveTrace) start(s *start) {
 	var parent *node
-	if parentID != 0 {
-		if parent = t.Find(parentID); parent == nil && !self.root {
-			parent, t.anyMissing = t.addMissing(parentID, t.soleRoot), true
+	if s.parentID != 0 {
+		if parent = t.Find(s.parentID); parent == nil && !s.remoteParent {
+			parent, t.anyMissing = t.addMissing(s.parentID, t.soleRoot), true
 			t.End(parent)
 		}
 	}
 	t.tick++
-	n := t.Add(id, parent)
-	n.Data = *self
-	if n.Data.began = t.tick; parent == nil {
+	n := t.Add(s.id, parent)
+	n.Data.began, n.Data.sampled, n.Data.root = t.tick, s.sampled, s.parentID == 0 || s.remoteParent
+	if s.remoteParent {
+		n.Data.via = otherClock
+	}
+	if s.role != spanfacts.Plain {
+		n.Data.role, n.Data.scope, t.anyRole = s.role, s.scope, true
+	}
+	if parent == nil {
 		if t.soleRoot = n; t.hasRoot {
 			t.soleRoot = nil
 		}

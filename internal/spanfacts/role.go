@@ -30,13 +30,7 @@ var roleNames = map[string]Role{
 // RoleByName guesses a span's role from a name of the conventional form
 // "operation subject". It is only a guess: it may make a span wait, but proves nothing.
 func RoleByName(name string) Role {
-	if name == "" || name[0] < 'a' { // as with most HTTP, database and RPC spans
-		return Plain
-	}
-	if space := strings.IndexByte(name, ' '); space >= 0 {
-		name = name[:space]
-	}
-	switch name {
+	switch firstWord(name) {
 	case "chat", "generate_content", "text_completion", "completion", "call_llm":
 		return Model
 	case "embeddings":
@@ -47,4 +41,23 @@ func RoleByName(name string) Role {
 		return Agent
 	}
 	return Plain
+}
+
+// IsHTTPOrSQL reports whether a name has the conventional form of an HTTP or SQL span's.
+func IsHTTPOrSQL(name string) bool {
+	if name == "" || name[0] > 'Z' {
+		return false
+	}
+	switch firstWord(name) {
+	case "GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "HTTP", "SELECT", "INSERT", "UPDATE":
+		return true
+	}
+	return false
+}
+
+func firstWord(name string) string {
+	if space := strings.IndexByte(name, ' '); space >= 0 {
+		return name[:space]
+	}
+	return name
 }
