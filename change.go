@@ -89,8 +89,8 @@ func (e *change) apply(attrs []attribute.KeyValue) []attribute.KeyValue {
 }
 
 func (e *change) roomForFigures() int {
-	if e.writesStandardKeys {
-		return 4
+	if e.writesStandardKeys || e.model != "" {
+		return 5
 	}
 	return 0
 }

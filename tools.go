@@ -126,7 +126,7 @@ func (t *traceTree) staysUnverified(n *node, e *toolEvidence) bool {
 func (t *traceTree) followsUnlistedCall(n *node, orPossible bool) bool {
 	s, agent := n.Data.span, nearestAgent(n, orPossible)
 	calls, _ := t.callsNear(s)
-	for _, call := range calls {
+	for _, call := range slices.Backward(calls) {
 		c := call.Data.span
 		if c.Role == spanfacts.Model && !c.Failed && !c.Requests.Complete() && !s.start.before(c.start) && nearestAgent(call, orPossible) == agent {
 			return true
@@ -172,6 +172,9 @@ func repeatsAny(n, other *node) bool {
 
 // runsInside reports whether inner is beneath outer, with no agent or model span between.
 func runsInside(inner, outer *node) bool {
+	if outer.IsLeaf() {
+		return false
+	}
 	for above := range ancestors(inner) {
 		if above == outer || above.Data.role == spanfacts.Agent || above.Data.role == spanfacts.Model {
 			return above == outer

@@ -58,13 +58,18 @@ func (c *clues) gather(t *Table, attrs []attribute.KeyValue, scope Scope, conten
 }
 
 func (c *clues) gatherInside(kv *attribute.KeyValue, found []binding, scope Scope, content bool) {
-	json := readJSON(&kv.Value)
+	json := textOfJSON(&kv.Value)
+	// Paths into one object mostly follow one another, and then share one parse.
+	fields, parsed := make([]jsonField, 0, 16), (*jsonPath)(nil)
 	for k := range found {
 		b := &found[k]
 		if !b.path.isSet() || b.content != content || !b.emitter.appliesTo(scope) || b.meaning <= ToolID && !c.isBetter(b) {
 			continue
 		}
-		if value := json.get(&b.path); value.Type() != attribute.EMPTY {
+		if parsed == nil || parsed.object != b.path.object {
+			fields, parsed = appendFields(fields[:0], json, b.path.object), &b.path
+		}
+		if value := b.path.valueIn(fields); value.Type() != attribute.EMPTY {
 			kept := value // only a value that was found is allocated
 			c.note(b, b.key, &kept)
 		}

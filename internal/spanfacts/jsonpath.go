@@ -1,6 +1,7 @@
 package spanfacts
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -12,7 +13,14 @@ type jsonPath struct {
 	// object is the gjson path of the object that has the field, or empty for the top.
 	object, field string
 	// patterns is set where the field has a *: the numbers that match are added up.
-	patterns []string
+	patterns []pattern
+}
+
+// pattern is the text around each *, which stands for any text. With path.Match the
+// guard would spend over twice as long on a span of Langfuse.
+type pattern struct {
+	parts    []string
+	excludes bool
 }
 
 func parsePath(text string) (p jsonPath) {
@@ -22,79 +30,86 @@ func parsePath(text string) (p jsonPath) {
 	}
 	p.object, p.field = strings.Join(steps[:len(steps)-1], "."), steps[len(steps)-1]
 	if strings.Contains(p.field, "*") {
-		p.patterns = strings.Fields(p.field)
+		for word := range strings.FieldsSeq(p.field) {
+			word, excludes := strings.CutPrefix(word, "!")
+			p.patterns = append(p.patterns, pattern{strings.Split(word, "*"), excludes})
+		}
 	}
-	p.field = gjson.Escape(p.field)
 	return p
 }
 
 func (p *jsonPath) isSet() bool { return p.field != "" }
 
 func (p *jsonPath) matches(field string) (matched bool) {
-	for _, pattern := range p.patterns {
-		pattern, excludes := strings.CutPrefix(pattern, "!")
-		if matchesStars(field, pattern) {
-			matched = !excludes
+	for i := range p.patterns {
+		if pattern := &p.patterns[i]; matched == pattern.excludes && pattern.matches(field) {
+			matched = !matched
 		}
 	}
 	return matched
 }
 
-// matchesStars takes each * in pattern for any text. With path.Match the guard
-// would spend over twice as long on a span of Langfuse.
-func matchesStars(text, pattern string) bool {
-	first, pattern, hasStar := strings.Cut(pattern, "*")
-	text, found := strings.CutPrefix(text, first)
-	for found && hasStar {
-		var part string
-		if part, pattern, hasStar = strings.Cut(pattern, "*"); !hasStar {
-			return strings.HasSuffix(text, part)
-		}
-		_, text, found = strings.Cut(text, part)
+func (p *pattern) matches(text string) bool {
+	last := len(p.parts) - 1
+	if last == 0 {
+		return text == p.parts[0]
 	}
-	return found && text == ""
+	text, found := strings.CutPrefix(text, p.parts[0])
+	for i := 1; found && i < last; i++ {
+		_, text, found = strings.Cut(text, p.parts[i])
+	}
+	return found && strings.HasSuffix(text, p.parts[last])
 }
 
-// jsonReader follows paths into one attribute, and finds an object that several
-// of them share once.
-type jsonReader struct {
-	json, objectPath, object string
-}
+type jsonField struct{ name, raw string }
 
-func readJSON(v *attribute.Value) jsonReader {
+// textOfJSON leaves out prose, which no path leads to.
+func textOfJSON(v *attribute.Value) string {
 	json := strings.TrimSpace(v.String())
-	return jsonReader{json: json, object: json}
+	if short, ok := withoutProse(json); ok {
+		return short
+	}
+	return json
 }
 
-// get returns an empty value if the path leads nowhere.
-func (r *jsonReader) get(p *jsonPath) attribute.Value {
-	if p.object != r.objectPath {
-		if r.objectPath, r.object = p.object, r.json; p.object != "" {
-			r.object = gjson.Get(r.json, p.object).Raw
-		}
+// appendFields appends those of the object at a gjson path, if there is one.
+func appendFields(fields []jsonField, json, path string) []jsonField {
+	if path != "" {
+		json = gjson.Get(json, path).Raw
 	}
-	if !strings.HasSuffix(r.object, "}") {
-		return attribute.Value{} // a cut object may end in half a number
+	if strings.HasSuffix(json, "}") { // a cut object may end in half a number
+		document{json: json}.eachField(func(name string, value document) { fields = append(fields, jsonField{name, value.json}) })
 	}
+	return fields
+}
+
+// valueIn takes the fields of the path's object. It returns an empty value if none fits.
+func (p *jsonPath) valueIn(fields []jsonField) (found attribute.Value) {
 	if p.patterns != nil {
-		return r.sum(p)
+		return p.sumOf(fields)
 	}
-	switch value := gjson.Get(r.object, p.field); value.Type {
+	i := slices.IndexFunc(fields, func(field jsonField) bool { return field.name == p.field })
+	if i < 0 {
+		return found
+	}
+	switch value := gjson.Parse(fields[i].raw); value.Type {
 	case gjson.Number:
 		return attribute.Float64Value(value.Num)
 	case gjson.String:
 		return attribute.StringValue(strings.Clone(value.Str)) // not to keep the whole text alive
 	default:
-		return attribute.Value{}
+		return found
 	}
 }
 
-func (r *jsonReader) sum(p *jsonPath) (sum attribute.Value) {
-	gjson.Parse(r.object).ForEach(func(field, value gjson.Result) bool {
-		if value.Type == gjson.Number && p.matches(field.Str) {
+func (p *jsonPath) sumOf(fields []jsonField) (sum attribute.Value) {
+	for _, field := range fields {
+		if !p.matches(field.name) {
+			continue
+		}
+		if value := gjson.Parse(field.raw); value.Type == gjson.Number {
 			sum = attribute.Float64Value(sum.AsFloat64() + value.Num)
 		}
-		return true
-	})
+	}
 	return sum
 }

@@ -60,8 +60,9 @@ func endOfNextKey(json string, from int) int {
 	}
 }
 
-// withoutProse returns json with its long "content" and "text" strings emptied.
-func withoutProse(json string) string {
+// withoutProse returns json with its long "content" and "text" strings emptied, if it
+// has any and the result is valid.
+func withoutProse(json string) (short string, ok bool) {
 	var kept strings.Builder
 	copied := 0
 	for at := 0; len(json)-at > minProse; {
@@ -87,8 +88,9 @@ func withoutProse(json string) string {
 		at = start + length
 	}
 	if copied == 0 {
-		return json
+		return "", false
 	}
 	kept.WriteString(json[copied:])
-	return kept.String()
+	doc, ok := parseDocument(kept.String())
+	return doc.json, ok
 }

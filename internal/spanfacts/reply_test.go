@@ -62,8 +62,8 @@ func TestEveryLayoutGivesItsRequests(t *testing.T) {
 
 func TestProseIsNotParsed(t *testing.T) {
 	for _, template := range templates {
-		if json := fmt.Sprintf(template.json, proses[2]); len(withoutProse(json)) != len(template.json) {
-			t.Errorf("prose is left in %s", withoutProse(json))
+		if short, ok := withoutProse(fmt.Sprintf(template.json, proses[2])); !ok || len(short) != len(strings.TrimSpace(template.json)) {
+			t.Errorf("prose is left in %s: %s", template.json, short)
 		}
 	}
 	for i, s := range []*spelling{&compact, &spaced} {

@@ -126,11 +126,9 @@ func (r *Requests) readReply(v *attribute.Value, shape shape) {
 		}
 		clear(r.Calls[len(before.Calls):])
 		*r = before
-		if short := withoutProse(json); len(short) < len(json) {
-			if doc, ok := parseDocument(short); ok {
-				r.readDocument(doc, shape)
-				return
-			}
+		if short, ok := withoutProse(json); ok {
+			r.readDocument(document{json: short}, shape)
+			return
 		}
 	}
 	if doc, ok := documentOf(v); ok {
