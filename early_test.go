@@ -18,6 +18,11 @@ func TestEarlyRelease(t *testing.T) {
 		total: tokens(300, 30),
 		want:  flagged{"a": "usage_double_counted"},
 	}, {
+		name:  "whatever the call's name",
+		tree:  agent("a", chat("POST /v1/messages").uses(100, 10).during(1, 7)).uses(100, 10).during(0, 5),
+		total: tokens(100, 10),
+		want:  flagged{"a": "usage_double_counted"},
+	}, {
 		name:  "and the cost",
 		tree:  agent("a", chat("c1").uses(100, 10).costs(1).during(1, 2), chat("c2").uses(200, 20).costs(2).during(3, 7)).uses(300, 30).costs(3).during(0, 5),
 		total: tokens(300, 30), cost: 3,

@@ -90,6 +90,21 @@ func (b *beneath) within(limit reach) figures {
 	return counted
 }
 
+// loopEvidence is the judged calls next to one that may report a running total.
+type loopEvidence struct {
+	previous, next loopStep
+	// isLoop says that their parent stands for one tool loop.
+	isLoop bool
+}
+
+// loopStep has no span if there is no such call.
+type loopStep struct {
+	span *reported
+	// total is what it reported before any guard.
+	total   tokens
+	inDoubt bool
+}
+
 // reply is a call as it is compared with calls that may be its twin. It holds no content.
 type reply struct {
 	figures

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/genaiguard/genaiguard/internal/packed"
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
 
 // finishedTrace is a Trace, unpacked into the tree that the rules read.
@@ -136,7 +137,7 @@ func (t *finishedTrace) link() {
 		if n.Data.root, n.Data.sampled = e.isRoot(), e.span == nil || e.span.sampled; e.remoteParent {
 			n.Data.via = otherClock
 		}
-		if e.parent == 0 {
+		if n.Data.toolLoop = spanfacts.IsToolLoop(e.name); e.parent == 0 {
 			continue
 		}
 		parent := t.Find(e.parent)
@@ -303,7 +304,7 @@ func (t *finishedTrace) judgeIfReady(n *node, p patience) bool {
 	}
 	inDoubt := v.why != nil && v.why.rule == UsageAmbiguous
 	switch {
-	case b.unjudged, b.openCall:
+	case b.unjudged, b.openCall, t.awaitsLoop(n):
 		return false
 	case (inDoubt || !v.keep.Tokens.IsZero()) && !s.settledEarlier() && t.mayJoinOthers(n):
 		return false

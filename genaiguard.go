@@ -68,7 +68,8 @@ func New(next sdktrace.SpanProcessor, opts ...Option) *Processor {
 func (p *Processor) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
 	self, parent, name := span.SpanContext(), span.Parent(), span.Name()
 	traceID, parentID := self.TraceID(), spanKey(parent.SpanID())
-	at := start{id: spanKey(self.SpanID()), parentID: parentID, sampled: self.IsSampled(), remoteParent: parentID != 0 && parent.IsRemote()}
+	at := start{id: spanKey(self.SpanID()), parentID: parentID, sampled: self.IsSampled(), toolLoop: spanfacts.IsToolLoop(name)}
+	at.remoteParent = parentID != 0 && parent.IsRemote()
 	// Attributes costs more than all else on a plain span. So an HTTP or SQL span is
 	// asked only in a trace that has shown GenAI, and may otherwise say at its end what it is.
 	seemsPlain := spanfacts.IsHTTPOrSQL(name)

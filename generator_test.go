@@ -194,7 +194,7 @@ func generateRun(seed uint64) (run generatedRun) {
 	run.spans = m.close(plain("request", append(m.twins, top)...), start).spans()
 	for i := range run.spans {
 		if m.hasPlainNames {
-			run.spans[i].Name = "run"
+			run.spans[i].Name = [...]string{"run", "POST"}[seed%2]
 		}
 	}
 	for _, call := range m.calls {

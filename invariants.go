@@ -302,6 +302,43 @@ func unlessSet[N int64 | float64](other, value N) N {
 	return value
 }
 
+// Calls of one tool loop
+
+const oneCallASpan = "Upgrade to Spring AI 2, or run the tools with its ToolCallAdvisor."
+
+var (
+	runningTotal = &reason{UsageDoubleCounted,
+		"reports $usage as a running total of its tool loop, and $counted are counted as on span $witness", oneCallASpan}
+	mayBeRunningTotal = &reason{UsageAmbiguous,
+		"reports $usage beside span $witness; the later of the two may be a running total of a tool loop", oneCallASpan}
+)
+
+// judgeLoopStep amends the verdict on a call that may report the total of its tool loop
+// so far. The next call has been judged only if spans come out of order.
+func judgeLoopStep(s *reported, v verdict, e *loopEvidence) verdict {
+	self := loopStep{span: s, total: s.whole.Tokens}
+	other, earlier, later := e.previous, e.previous, self
+	if e.next.span != nil && (e.isLoop || e.previous.span == nil) {
+		other, earlier, later = e.next, self, e.next
+	}
+	if other.span == nil || v.keep.Tokens.IsZero() || later.total.In <= earlier.total.In || later.total.Out < earlier.total.Out {
+		return v
+	}
+	// A loop that the application runs looks the same, but reports each call alone. A
+	// prompt has the last one in it, so the first running total is twice as large.
+	looksLikeTotal := earlier.span.Requests.WantsTools() && (earlier.inDoubt || later.total.In >= 2*earlier.total.In)
+	switch {
+	case e.isLoop:
+		v.keep.Tokens, v.counted, v.why = v.keep.Tokens.Less(other.total), earlier.total, runningTotal
+	case looksLikeTotal:
+		v.excess, v.why = earlier.total, mayBeRunningTotal
+	default:
+		return v
+	}
+	v.witness = other.span.spanRef
+	return v
+}
+
 // Spans of one call
 
 var (

@@ -29,8 +29,7 @@ func (t *traceTree) makeUpForAncestors(n *node) {
 			continue
 		}
 		var b beneath
-		t.gather(above, &b)
-		now := judgeUsage(&a.reported, &b, t.config.accounting, false)
+		now := t.assess(above, &b, false)
 		useCredit(s, a, a.standsFor.Less(now.keep))
 		if b.openCall || b.unjudged {
 			continue // the last of them will settle it

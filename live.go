@@ -77,9 +77,9 @@ func (t *liveTrace) pruneTo(newest int) {
 type start struct {
 	id, parentID uint64
 	// role is a guess, and scope is set if that is a call.
-	role                  spanfacts.Role
-	scope                 string
-	sampled, remoteParent bool
+	role                            spanfacts.Role
+	scope                           string
+	sampled, remoteParent, toolLoop bool
 }
 
 func (t *liveTrace) showsGenAI() bool { return t.hasGenAI || t.anyRole }
@@ -95,7 +95,7 @@ func (t *liveTrace) start(s *start) {
 	t.tick++
 	n := t.Add(s.id, parent)
 	n.Data.began, n.Data.sampled, n.Data.root = t.tick, s.sampled, s.parentID == 0 || s.remoteParent
-	if s.remoteParent {
+	if n.Data.toolLoop = s.toolLoop; s.remoteParent {
 		n.Data.via = otherClock
 	}
 	if s.role != spanfacts.Plain {

@@ -66,6 +66,59 @@ func runSpecs(t *testing.T, specs []spec, shared ...genaiguard.Option) {
 	}
 }
 
+func TestRunningTotalsOfAToolLoop(t *testing.T) {
+	step := func(name string, in, out int64, finishReason string) *tree {
+		n := chat(name).scope("org.springframework.boot").uses(in, out).set("gen_ai.response.finish_reasons", finishReason)
+		n.span.ScopeVersion = "3.5.0"
+		return n
+	}
+	asks := func(name string, in, out int64) *tree { return step(name, in, out, "TOOL_CALLS") }
+	answers := func(name string, in, out int64) *tree { return step(name, in, out, "STOP") }
+	above := func(outer, inner *tree) *tree {
+		outer.children = append(outer.children, inner)
+		return outer
+	}
+	later := answers("c2", 300, 30)
+	later.span.ScopeVersion = "4.0.0"
+	runSpecs(t, []spec{{
+		name:  "each call keeps what it has beyond the last",
+		tree:  plain("call", asks("c1", 100, 10), asks("c2", 300, 30), answers("c3", 600, 60)),
+		total: tokens(600, 60),
+		want:  flagged{"c2": "usage_double_counted, keeps 200/20", "c3": "usage_double_counted, keeps 300/30"},
+	}, {
+		name:  "and a span above that repeats the last keeps nothing",
+		tree:  agent("a", plain("call", asks("c1", 100, 10), answers("c2", 300, 30))).uses(300, 30),
+		total: tokens(300, 30),
+		want:  flagged{"a": "usage_double_counted", "c2": "usage_double_counted, keeps 200/20"},
+	}, {
+		name:  "a gateway beneath has each call by itself",
+		tree:  plain("call", above(asks("c1", 100, 10), chat("g1").uses(100, 10)), above(answers("c2", 300, 30), chat("g2").uses(200, 20))),
+		total: tokens(300, 30),
+		want:  flagged{"c1": "usage_double_counted", "c2": "usage_double_counted"},
+	}, {
+		name:  "counts that do not grow are no running total",
+		tree:  plain("call", asks("c1", 100, 10), answers("c2", 300, 5)),
+		total: tokens(400, 15),
+	}, {
+		name:  "nor are those of a provider that has none",
+		tree:  plain("call", asks("c1", 100, 10).set("gen_ai.system", "zhipuai"), answers("c2", 300, 30).set("gen_ai.system", "zhipuai")),
+		total: tokens(400, 40),
+	}, {
+		name:  "nor those of a later version",
+		tree:  plain("call", asks("c1", 100, 10), later),
+		total: tokens(400, 40),
+	}, {
+		name:  "with no span for the loop, calls that could be totals are in doubt",
+		tree:  plain("request", asks("c1", 100, 10), asks("c2", 210, 30), answers("c3", 330, 60), answers("next", 900, 90)),
+		total: tokens(1540, 190),
+		want:  flagged{"c2": "usage_ambiguous, keeps 210/30", "c3": "usage_ambiguous, keeps 330/60"},
+	}, {
+		name:  "but not if they grow too slowly",
+		tree:  plain("request", asks("c1", 100, 10), answers("c2", 150, 30)),
+		total: tokens(250, 40),
+	}})
+}
+
 func TestUsageByEvidence(t *testing.T) {
 	runSpecs(t, []spec{{
 		name:  "usage on model calls alone is left alone",

@@ -37,8 +37,10 @@ type place struct {
 	hasCounts bool
 	// missing stands for a parent that the guard has not seen.
 	missing bool
-	sampled bool
-	awaited bool
+	// toolLoop says that it has the name of a span for one tool loop.
+	toolLoop bool
+	sampled  bool
+	awaited  bool
 }
 
 // span is an ended GenAI span, or a root.

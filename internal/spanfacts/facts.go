@@ -37,6 +37,8 @@ type Facts struct {
 	CacheApart, ReasoningApart bool
 	// LastStepOnly says that the span may cover several calls and report the last.
 	LastStepOnly bool
+	// MayBeRunningTotal says that its counts may include the earlier calls of a tool loop.
+	MayBeRunningTotal bool
 	// LacksACount says that it has an output and no input, or an input whose output
 	// may be lost to a limit. Otherwise an output that is left out is taken for zero.
 	LacksACount bool
@@ -68,7 +70,7 @@ func (f *Facts) Code(c *packed.Codec) {
 	hasInvalid, hasEarlier, r := f.Invalid != nil, f.Earlier != nil, &f.Requests
 	c.Bools(&hasInvalid, &hasEarlier, &r.recorded, &r.incomplete, &r.wantsTools, &f.NonStandard, &f.Failed,
 		&f.Unconfirmed, &f.CacheApart, &f.ReasoningApart, &f.LastStepOnly, &f.LacksACount, &f.IsAggregate, &f.LocalToolID,
-		&f.FiguresInContent, &f.CountsInContent)
+		&f.FiguresInContent, &f.CountsInContent, &f.MayBeRunningTotal)
 	packed.Enum(c, &f.Role, Unbilled+1)
 	f.Written.Code(c)
 	c.Ints(&f.Total)

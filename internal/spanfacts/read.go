@@ -73,19 +73,20 @@ func (t *Table) Read(f *Facts, s *Source, prefix string) (genAI bool) {
 		f.Subject = c.text(agentName)
 	case Model:
 		f.LastStepOnly = c.roleSource != nil && c.roleSource.emitter.lastStepOnly
+		f.MayBeRunningTotal = c.has(Input) && mayBeRunningTotal(s.Scope, f.Provider)
 		f.LacksACount = c.has(Input) != c.has(Output) && (s.Dropped || c.counts[Output] > 0)
 		s.replies = s.Attributes[len(s.Attributes)-c.fromReplies:]
 		fallthrough
 	default:
 		f.ID = c.text(responseID)
 	}
-	return f.Role != Plain || !f.Written.IsZero() || f.Invalid != nil || f.Earlier != nil
+	return f.Role != Plain || !f.Written.IsZero() || f.Invalid != nil || f.Earlier != nil || IsToolLoop(s.Name) && runningTotals.appliesTo(s.Scope)
 }
 
 // ReadCall follows Read on a model call. Failed says that its status is Error.
 func (t *Table) ReadCall(f *Facts, s *Source, events []sdktrace.Event, failed bool) {
 	if f.Failed = f.Failed || failed; len(s.replies) > 0 || len(events) > 0 {
-		f.Requests.read(t, s, events)
+		f.Requests.read(t, s, events, f.MayBeRunningTotal)
 	}
 }
 

@@ -27,7 +27,11 @@ func (r *Requests) Complete() bool {
 	return r.recorded && !r.incomplete && !unlisted
 }
 
-func (r *Requests) read(t *Table, s *Source, events []sdktrace.Event) {
+// WantsTools reports whether the reply is known to ask for any.
+func (r *Requests) WantsTools() bool { return r.wantsTools || len(r.Calls) > 0 }
+
+// read goes by the finish reason only beside a reply, unless the caller needs it.
+func (r *Requests) read(t *Table, s *Source, events []sdktrace.Event, needsFinishReason bool) {
 	var ids, names []string
 	var finishReasons *attribute.Value
 	hasIDs := false
@@ -62,7 +66,7 @@ func (r *Requests) read(t *Table, s *Source, events []sdktrace.Event) {
 		r.readFlat(flat)
 	}
 	r.readEvents(events)
-	if len(r.Calls) == 0 && r.recorded && finishReasons != nil {
+	if len(r.Calls) == 0 && (r.recorded || needsFinishReason) && finishReasons != nil {
 		r.noteFinishReason(text(finishReasons) + strings.Join(Strings(finishReasons), " "))
 	}
 	r.incomplete = r.incomplete || s.Dropped
