@@ -125,6 +125,10 @@ func TestUsageByEvidence(t *testing.T) {
 		tree:  agent("a", chat("c1").uses(100, 10), chat("c2").uses(200, 20)),
 		total: tokens(300, 30),
 	}, {
+		name:  "the span in which LlamaIndex builds a request is no call without usage",
+		tree:  agent("a", plain("OpenAI._prepare_chat_with_tools").set("openinference.span.kind", "LLM"), chat("OpenAI.achat").uses(100, 10)),
+		total: tokens(100, 10),
+	}, {
 		name:  "an agent that is the only carrier keeps its usage",
 		tree:  agent("a", tool("t")).uses(300, 30),
 		total: tokens(300, 30),

@@ -105,6 +105,12 @@ func TestInputWithoutGenAISpansSaysSo(t *testing.T) {
 	execute(t, strings.NewReader(plain), "check", "--billed-input", "9").want(t, exitFaults, "No GenAI span", "differs")
 }
 
+func TestAgentsWithoutAnyCountSaySo(t *testing.T) {
+	for _, args := range [][]string{{"check"}, {"check", "--format", "json"}, {"report"}} {
+		execute(t, nil, append(args, "--action", "tool_call_id_orphaned=ignore", "../../testdata/recorded/maf-streaming-default.json")...).want(t, exitClean, "No span has a token count")
+	}
+}
+
 func TestATraceMayBeSpreadOverFilesAndRepeated(t *testing.T) {
 	folder, lines := t.TempDir(), doubledLines()
 	save(folder, "b.jsonl", lines[0]+lines[1]+lines[0])

@@ -43,8 +43,8 @@ func writeReport(out *output, flags *reportFlags, found findings, g *gatherer, c
 	found.billed = flags.bill.reconcile(found.Counted)
 
 	if flags.wantsJSON() {
-		if found.GenAISpans == 0 {
-			c.notef("%s", found.noGenAI())
+		if why := found.whyNoTokens(); why != "" {
+			c.notef("%s", why)
 		}
 		if err := writeJSONReport(out.buffer, &found); err != nil {
 			return about(out.name, err)

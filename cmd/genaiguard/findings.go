@@ -96,6 +96,17 @@ func (f *findings) readsNothing() bool { return f.unread.HideAll(f.Totals) }
 // hasUpperBound is false where tokens are known to be on no span, or on none that was read.
 func (f *findings) hasUpperBound() bool { return isBounded(f.High) && !f.readsNothing() }
 
+// whyNoTokens explains a total of zero that no violation does, and is otherwise empty.
+func (f *findings) whyNoTokens() string {
+	switch {
+	case f.GenAISpans == 0:
+		return f.noGenAI()
+	case f.PlainSum == genaiguard.Usage{} && !f.Ambiguous && len(f.unread) == 0:
+		return "No span has a token count. Some frameworks trace only agents and tools: instrument the model's client too."
+	}
+	return ""
+}
+
 func (f *findings) noGenAI() string {
 	if len(f.unread) > 0 {
 		return fmt.Sprintf("No known GenAI span among the %s in %s.", plural(f.Spans, "span"), plural(f.traces, "trace"))

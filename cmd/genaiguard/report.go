@@ -80,9 +80,9 @@ func writeLedger(out *output, l *ledger, format string) error {
 
 // noteLedgerCaveats says what the rows cannot show.
 func noteLedgerCaveats(c console, l *ledger, f *findings) {
-	switch {
-	case f.GenAISpans == 0:
-		c.notef("%s", f.noGenAI())
+	switch why := f.whyNoTokens(); {
+	case why != "":
+		c.notef("%s", why)
 	case len(l.rows) == 0 && f.High != (genaiguard.Usage{}):
 		c.notef("no call began in that period")
 	}

@@ -15,8 +15,8 @@ import (
 const maxSourceRows = 20
 
 func writeTextReport(w io.Writer, f *findings, colour bool) {
-	if f.GenAISpans == 0 {
-		fmt.Fprintln(w, f.noGenAI())
+	if why := f.whyNoTokens(); why != "" {
+		fmt.Fprintln(w, why)
 	}
 	hasTotals := f.GenAISpans > 0 || f.billed != nil
 	if hasTotals {

@@ -41,6 +41,8 @@ func (t *Table) Read(f *Facts, s *Source, prefix string) (genAI bool) {
 		f.Role, f.Unconfirmed = Model, false // the limit may have taken every other sign
 	case f.Role == Plain && strings.HasPrefix(s.Name, "ai.embed"):
 		f.Role = Embedding
+	case f.Role == Model && !c.hasFigures && strings.HasSuffix(s.Name, "._prepare_chat_with_tools"):
+		f.Role = Plain // LlamaIndex builds a request there, and OpenInference takes it for a call
 	case s.Name == "CountTokens" && c.counts[Output] == 0:
 		f.Role = Unbilled
 	}
