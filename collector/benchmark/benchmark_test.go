@@ -12,44 +12,48 @@ import (
 // roundBatches makes a round long enough that the last 10 ms wait is little of it.
 const roundBatches = 600
 
-// speed is spans a second, by the clock and by CPU time. They differ because
-// groupbytrace and the garbage collector use several cores.
-type speed struct{ byClock, byCPU float64 }
-
-func BenchmarkThroughput(b *testing.B) {
-	for _, w := range workloads {
-		var ofPeers speed
-		b.Run(w.name+"/groupbytrace+transform", func(b *testing.B) { ofPeers = measure(b, nil, peers, w) })
-		compare := func(b *testing.B, host extensions) {
-			if ofGuard := measure(b, host, guard, w); ofPeers != (speed{}) {
-				b.ReportMetric(ofGuard.byClock/ofPeers.byClock, "x-peers")
-				b.ReportMetric(ofGuard.byCPU/ofPeers.byCPU, "x-peers-by-CPU")
-			}
-		}
-		b.Run(w.name+"/genaiguard", func(b *testing.B) { compare(b, nil) })
-		b.Run(w.name+"/with_file_storage", func(b *testing.B) { compare(b, withFileStorage(b)) })
-	}
+// contender is a pipeline, and the time that its rounds have taken. The clock and CPU
+// time differ because groupbytrace and the garbage collector use several cores.
+type contender struct {
+	*pipeline
+	clock, cpu time.Duration
 }
 
-// measure times rounds from the first span in to the last span out. One pipeline
-// takes them all, so what it remembers builds up as it would in service.
-func measure(b *testing.B, host extensions, stages []stage, w workload) speed {
-	p := startPipeline(b, host, stages)
-	var cpu time.Duration
-	for b.Loop() {
-		b.StopTimer()
-		batches := p.prepare(w, roundBatches)
-		runtime.GC()
-		b.StartTimer()
-		before := cpuTime(b)
-		p.run(b, batches)
-		cpu += cpuTime(b) - before
+// round times batches from the first span in to the last span out. One pipeline takes
+// every round, so what it remembers builds up as it would in service.
+func (c *contender) round(b *testing.B, w workload) {
+	batches := c.prepare(w, roundBatches)
+	runtime.GC()
+	began, before := time.Now(), cpuTime(b)
+	c.run(b, batches)
+	c.clock, c.cpu = c.clock+time.Since(began), c.cpu+cpuTime(b)-before
+}
+
+// BenchmarkThroughput runs the pipelines by turns, so that all meet the same machine.
+func BenchmarkThroughput(b *testing.B) {
+	for _, w := range workloads {
+		b.Run(w.name, func(b *testing.B) {
+			alone := contender{pipeline: startPipeline(b, nil, guard)}
+			stored := contender{pipeline: startPipeline(b, withFileStorage(b), guard)}
+			others := contender{pipeline: startPipeline(b, nil, peers)}
+			for b.Loop() {
+				alone.round(b, w)
+				if w.suitsPeers() {
+					others.round(b, w)
+				}
+				stored.round(b, w)
+			}
+			spans := float64(b.N * roundBatches * batchSpans)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(spans/alone.clock.Seconds(), "spans/s")
+			b.ReportMetric(spans/stored.clock.Seconds(), "stored-spans/s")
+			if w.suitsPeers() {
+				b.ReportMetric(spans/others.clock.Seconds(), "peers-spans/s")
+				b.ReportMetric(others.clock.Seconds()/alone.clock.Seconds(), "x-peers")
+				b.ReportMetric(others.cpu.Seconds()/alone.cpu.Seconds(), "x-peers-by-CPU")
+			}
+		})
 	}
-	spans := float64(b.N * roundBatches * batchSpans)
-	s := speed{spans / b.Elapsed().Seconds(), spans / cpu.Seconds()}
-	b.ReportMetric(s.byClock, "spans/s")
-	b.ReportMetric(s.byCPU, "spans/CPU-s")
-	return s
 }
 
 func cpuTime(b *testing.B) time.Duration {

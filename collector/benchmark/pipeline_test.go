@@ -115,14 +115,10 @@ func (p *pipeline) receive(_ context.Context, td ptrace.Traces) error {
 
 // prepare returns the batches for one call of run.
 func (p *pipeline) prepare(w workload, count int) []ptrace.Traces {
-	batches := make([]ptrace.Traces, count)
-	for i := range batches {
-		var billed int64
-		batches[i], billed = w.batch()
-		p.spans.Add(int64(batches[i].SpanCount()))
-		if !w.plain {
-			p.inputTokens.Add(billed)
-		}
+	batches, billed := w.batches(count)
+	p.spans.Add(int64(len(batches) * batchSpans))
+	if !w.plain {
+		p.inputTokens.Add(billed)
 	}
 	return batches
 }
@@ -148,6 +144,9 @@ func (p *pipeline) run(tb testing.TB, batches []ptrace.Traces) {
 func TestBothPipelinesReachTheBill(t *testing.T) {
 	for name, stages := range map[string][]stage{"peers": peers, "guard": guard} {
 		for _, w := range workloads {
+			if name == "peers" && !w.suitsPeers() {
+				continue
+			}
 			t.Run(name+"/"+w.name, func(t *testing.T) {
 				p := startPipeline(t, withFileStorage(t), stages)
 				p.run(t, p.prepare(w, 2))

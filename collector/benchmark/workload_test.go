@@ -17,7 +17,7 @@ const (
 	outputTokens = "gen_ai.usage.output_tokens"
 )
 
-// workload makes batches of whole traces, each with ids of its own.
+// workload makes batches of traces, each with ids of its own.
 type workload struct {
 	name       string
 	traceSpans int
@@ -25,36 +25,50 @@ type workload struct {
 	replyBytes int
 	// plain traces have nothing of GenAI.
 	plain bool
+	// parts is the number of batches over which each trace is spread, if it does not come whole.
+	parts int
 }
 
 var workloads = []workload{
 	{name: "10-span_traces", traceSpans: 10},
 	{name: "500-span_traces", traceSpans: 500},
 	{name: "2KB_replies", traceSpans: 10, replyBytes: 2000},
+	{name: "10-span_traces_in_5_parts", traceSpans: 10, parts: 5},
+	{name: "500-span_traces_in_50_parts", traceSpans: 500, parts: 50},
 	{name: "no_GenAI", traceSpans: 10, plain: true},
 }
 
-// batch returns the spans and the input tokens of their model calls.
-func (w workload) batch() (td ptrace.Traces, billed int64) {
-	td = ptrace.NewTraces()
-	resource := td.ResourceSpans().AppendEmpty()
-	resource.Resource().Attributes().PutStr("service.name", "agent")
-	scope := resource.ScopeSpans().AppendEmpty()
-	scope.Scope().SetName("framework")
-	for range batchSpans / w.traceSpans {
-		billed += w.appendTrace(scope.Spans())
+// suitsPeers is false for traces in parts. The peers' wait can end between two of
+// those, and their output then does not always sum to the bill.
+func (w workload) suitsPeers() bool { return w.parts == 0 }
+
+// batches returns count batches, and the input tokens of their model calls.
+func (w workload) batches(count int) (batches []ptrace.Traces, billed int64) {
+	for len(batches) < count {
+		parts := make([]ptrace.SpanSlice, max(w.parts, 1))
+		for i := range parts {
+			td := ptrace.NewTraces()
+			resource := td.ResourceSpans().AppendEmpty()
+			resource.Resource().Attributes().PutStr("service.name", "agent")
+			scope := resource.ScopeSpans().AppendEmpty()
+			scope.Scope().SetName("framework")
+			batches, parts[i] = append(batches, td), scope.Spans()
+		}
+		for range len(parts) * batchSpans / w.traceSpans {
+			billed += w.appendTrace(parts)
+		}
 	}
-	return td, billed
+	return batches, billed
 }
 
 // appendTrace writes model calls and tools by turns, then the agent that repeats their usage.
-func (w workload) appendTrace(spans ptrace.SpanSlice) (billed int64) {
+func (w workload) appendTrace(parts []ptrace.SpanSlice) (billed int64) {
 	var traceID pcommon.TraceID
 	binary.BigEndian.PutUint64(traceID[:], rand.Uint64())
 	binary.BigEndian.PutUint64(traceID[8:], rand.Uint64())
 	rootID, began := newSpanID(), time.Now()
 	add := func(operation string, from, to int) (ptrace.Span, pcommon.Map) {
-		span := spans.AppendEmpty()
+		span := parts[(to-1)*len(parts)/w.traceSpans].AppendEmpty()
 		span.SetTraceID(traceID)
 		span.SetSpanID(newSpanID())
 		span.SetParentSpanID(rootID)
