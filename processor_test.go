@@ -125,10 +125,6 @@ func TestUsageByEvidence(t *testing.T) {
 		tree:  agent("a", chat("c1").uses(100, 10), chat("c2").uses(200, 20)),
 		total: tokens(300, 30),
 	}, {
-		name:  "the span in which LlamaIndex builds a request is no call without usage",
-		tree:  agent("a", plain("OpenAI._prepare_chat_with_tools").set("openinference.span.kind", "LLM"), chat("OpenAI.achat").uses(100, 10)),
-		total: tokens(100, 10),
-	}, {
 		name:  "an agent that is the only carrier keeps its usage",
 		tree:  agent("a", tool("t")).uses(300, 30),
 		total: tokens(300, 30),
@@ -412,6 +408,11 @@ func TestUnderstatedCounts(t *testing.T) {
 			total: tokens(140, 5), cached: 40, want: whole(140, 5),
 		},
 		{name: "reasoning above the output", tree: chat("c").uses(100, 5).with(reasoning(50)), total: tokens(100, 55), want: whole(100, 55)},
+		{
+			name:  "reasoning that the emitter is known to leave out",
+			tree:  chat("c").uses(100, 50).with(attribute.Int("gen_ai.usage.reasoning_tokens", 5)).scope("openlit.instrumentation.google_ai_studio"),
+			total: tokens(100, 55), want: whole(100, 55),
+		},
 		{name: "reasoning that the total shows apart", tree: chat("c").uses(100, 50).with(reasoning(5), total(155)), total: tokens(100, 55), want: whole(100, 55)},
 		{name: "a larger total on Gemini", tree: chat("c").uses(100, 5).model("gemini-2.5-pro").with(total(155)), total: tokens(100, 55), want: whole(100, 55)},
 		{
@@ -461,6 +462,20 @@ func TestCallsWithoutUsage(t *testing.T) {
 			chat("chat b").uses(300, 10).response(longID).scope("y").during(1, 6)).during(0, 9),
 		total: tokens(300, 10),
 		want:  flagged{"chat a": "usage_duplicate_call"},
+	}, {
+		name:  "the span in which LlamaIndex builds a request is no call",
+		tree:  plain("root", plain("OpenAI._prepare_chat_with_tools").set("openinference.span.kind", "LLM"), chat("OpenAI.achat").uses(100, 10)),
+		total: tokens(100, 10),
+	}, {
+		name: "Logfire has a stream's usage beside the span that opens it",
+		tree: plain("root", chat("Chat Completion with {request_data[model]!r}").scope("logfire.openai"),
+			chat("streaming response from {request_data[model]!r} took {duration:.2f}s").scope("logfire.openai").uses(100, 10)),
+		total: tokens(100, 10),
+	}, {
+		name: "and is reported if it has none there",
+		tree: plain("root", chat("Chat Completion with {request_data[model]!r}").scope("logfire.openai"),
+			chat("streaming response from {request_data[model]!r} took {duration:.2f}s").scope("logfire.openai")),
+		want: flagged{"root": "usage_missing"},
 	}, {
 		name:  "not where an agent has its tokens",
 		tree:  plain("root", agent("a", chat("stream")).uses(300, 10)),

@@ -231,6 +231,11 @@ var builtIn = []emitter{{
 }, {
 	Dialect: Dialect{Name: "Google ADK for Python before 2.3", Reasoning: keys(UsagePrefix + "experimental.reasoning_tokens"), OutputLeavesOutReasoning: true},
 }, {
+	Dialect: Dialect{
+		Name: "OpenLIT for Python, on Gemini", Scope: "openlit.instrumentation.google_ai_studio",
+		Reasoning: keys(UsagePrefix + "reasoning_tokens"), OutputLeavesOutReasoning: true,
+	},
+}, {
 	Dialect: Dialect{Name: "Gemini CLI", ToolCallID: keys("gen_ai.tool.call_id")},
 }, {
 	Dialect: Dialect{Name: "Codex CLI", Total: keys("codex.usage.total_tokens"), Reasoning: keys("codex.usage.reasoning_output_tokens")},

@@ -28,7 +28,8 @@ type Facts struct {
 	Earlier *Earlier
 
 	Role Role
-	// Unconfirmed says that only a model's name suggests the role Model.
+	// Unconfirmed says that the role Model is no promise of usage, as where only a
+	// model's name suggests it.
 	Unconfirmed bool
 	// NonStandard says that a sum of the standard keys would miss a figure.
 	NonStandard bool

@@ -36,16 +36,7 @@ func (t *Table) Read(f *Facts, s *Source, prefix string) (genAI bool) {
 		c.gather(t, s.Attributes, s.Scope, false)
 	}
 	f.Role, f.Unconfirmed = c.readRole()
-	switch {
-	case s.Dropped && c.roleSource == nil && RoleByName(s.Name) == Model:
-		f.Role, f.Unconfirmed = Model, false // the limit may have taken every other sign
-	case f.Role == Plain && strings.HasPrefix(s.Name, "ai.embed"):
-		f.Role = Embedding
-	case f.Role == Model && !c.hasFigures && strings.HasSuffix(s.Name, "._prepare_chat_with_tools"):
-		f.Role = Plain // LlamaIndex builds a request there, and OpenInference takes it for a call
-	case s.Name == "CountTokens" && c.counts[Output] == 0:
-		f.Role = Unbilled
-	}
+	f.correctRoleByName(s, &c)
 	// Content cannot be moved, so after a repair the standard keys are the truth.
 	if c.hasContent && f.Role.IsCall() && !f.Earlier.rewrote(&c) {
 		c.gather(t, s.Attributes, s.Scope, true)

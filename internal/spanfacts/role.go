@@ -61,3 +61,20 @@ func firstWord(name string) string {
 	}
 	return name
 }
+
+// correctRoleByName is for the spans whose attributes are not enough, or mislead.
+func (f *Facts) correctRoleByName(s *Source, c *clues) {
+	isSilentCall := f.Role == Model && !c.hasFigures
+	switch {
+	case s.Dropped && c.roleSource == nil && RoleByName(s.Name) == Model:
+		f.Role, f.Unconfirmed = Model, false // the limit may have taken every other sign
+	case f.Role == Plain && strings.HasPrefix(s.Name, "ai.embed"):
+		f.Role = Embedding
+	case s.Name == "CountTokens" && c.counts[Output] == 0:
+		f.Role = Unbilled
+	case isSilentCall && strings.HasSuffix(s.Name, "._prepare_chat_with_tools"):
+		f.Role = Plain // LlamaIndex builds a request there, and OpenInference takes it for a call
+	case isSilentCall && strings.HasPrefix(s.Scope.Name, "logfire.") && strings.HasSuffix(s.Name, "!r}"):
+		f.Unconfirmed = true // it opens a stream, whose usage Logfire logs beside it
+	}
+}
