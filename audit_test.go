@@ -236,6 +236,20 @@ func TestReportsMayBeLeftEarly(t *testing.T) {
 	})
 }
 
+func TestARootThatArrivesWithItsCallsGetsItsTotalInAnyOrder(t *testing.T) {
+	spans := plain("root", chat("c").uses(100, 10), plain("GET")).spans()
+	slices.Reverse(spans)
+	c := newCollector(t)
+	c.receive(spans...)
+	c.settleAll()
+	check(t, "trace totals", sumOfTraceTotals(c.out[len(c.out)-1:]), tokens(100, 10))
+	check(t, "the last to leave", c.out[len(c.out)-1].Name, "root")
+
+	added := c.auditor.NewTrace(spans[0].TraceID)
+	check(t, "the spans that wait", added.AddAll(slices.Values(spans)), []bool{true, false, true})
+	check(t, "the report", added.Report().Counted, tokens(100, 10))
+}
+
 func TestAStoredTraceThatIsCutIsRefused(t *testing.T) {
 	c := newCollector(t)
 	var whole *genaiguard.Trace

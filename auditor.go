@@ -79,12 +79,15 @@ func (a *Auditor) ReadsFigure(scope, key string) bool {
 }
 
 // IsGenAI reports whether a span has anything that the rules bear on.
-func (a *Auditor) IsGenAI(s Span) bool { return a.mayBeGenAI(&s) && a.read(new(reported), &s) }
+func (a *Auditor) IsGenAI(s Span) bool {
+	source := s.source()
+	return a.mayBeGenAI(&s) && new(reported).read(a.config, &source)
+}
 
 func (a *Auditor) mayBeGenAI(s *Span) bool { return s.Dropped || a.config.table.Relevant(s.Attributes) }
 
 func (a *Auditor) read(r *reported, s *Span) (genAI bool) {
-	source := spanfacts.Source{Name: s.Name, Scope: spanfacts.Scope{Name: s.Scope, Version: s.ScopeVersion}, Attributes: s.Attributes, Dropped: s.Dropped}
+	source := s.source()
 	if genAI = r.read(a.config, &source); r.Role == spanfacts.Model {
 		a.config.table.ReadCall(&r.Facts, &source, s.Events, s.Failed)
 	}

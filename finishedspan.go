@@ -8,6 +8,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/genaiguard/genaiguard/internal/spanfacts"
 )
 
 // Span is a finished span from any source.
@@ -37,6 +39,10 @@ type Span struct {
 	Incomplete bool
 
 	sdk sdktrace.ReadOnlySpan // for WithRemoteUsage
+}
+
+func (s *Span) source() spanfacts.Source {
+	return spanfacts.Source{Name: s.Name, Scope: spanfacts.Scope{Name: s.Scope, Version: s.ScopeVersion}, Attributes: s.Attributes, Dropped: s.Dropped}
 }
 
 // SpanOf converts an ended SDK span.

@@ -36,23 +36,15 @@ const (
 	promptShare = 16
 )
 
-// Receive is [Trace.Add] for each of the spans that arrive together, in any order, and
-// then [Trace.Settle] for only those that need wait no longer: the model calls, the
-// spans that others explain exactly, and the ids that join. Waits has what Add would
-// have returned for each. The edits are in the order of arrival, and name their spans.
+// Receive is [Trace.AddAll], and then [Trace.Settle] for only the spans that need wait
+// no longer: the model calls, the spans that others explain exactly, and the ids that
+// join. The edits are in the order of arrival, and name their spans.
 //
 // A trace of more than 2,048 spans is settled only each time it has grown by a sixteenth.
 func (t *Trace) Receive(spans iter.Seq[Span]) (waits []bool, edits []Edit) {
 	f, earlier := t.auditor.workspace(), t.facts.String()
 	defer t.auditor.release(f)
-	for s := range spans {
-		t.read(&s, f)
-	}
-	t.pack(f)
-	waits = make([]bool, len(f.arrived))
-	for i := range waits {
-		waits[i] = f.arrived[i].waits
-	}
+	waits = t.addAll(spans, f)
 	if t.waiting == 0 || t.spans > promptSpans && int64(t.unsettled) < t.spans/promptShare {
 		return waits, nil
 	}

@@ -1,6 +1,7 @@
 package genaiguard
 
 import (
+	"iter"
 	"math"
 	"strings"
 	"time"
@@ -46,13 +47,33 @@ func (t *Trace) Size() int { return t.facts.Cap() + cap(t.verdicts) + 128 }
 // whether the span needs a verdict, and so must wait for [Trace.Settle].
 //
 // A root waits for its summary only if the trace has shown a GenAI span. So of
-// spans that arrive together, add the roots last.
+// spans that arrive together, add the roots last, or use [Trace.AddAll].
 func (t *Trace) Add(s Span) (waits bool) {
 	room := t.auditor.workspace()
 	defer t.auditor.release(room)
 	t.read(&s, room)
 	t.pack(room)
 	return room.arrived[0].waits
+}
+
+// AddAll is [Trace.Add] for spans that arrive together, in any order. It takes less
+// time and memory, and returns what Add would have for each.
+func (t *Trace) AddAll(spans iter.Seq[Span]) (waits []bool) {
+	room := t.auditor.workspace()
+	defer t.auditor.release(room)
+	return t.addAll(spans, room)
+}
+
+func (t *Trace) addAll(spans iter.Seq[Span], room *finishedTrace) (waits []bool) {
+	for s := range spans {
+		t.read(&s, room)
+	}
+	t.pack(room)
+	waits = make([]bool, len(room.arrived))
+	for i := range waits {
+		waits[i] = room.arrived[i].waits
+	}
+	return waits
 }
 
 // read adds s to the entries that have arrived in a workspace.

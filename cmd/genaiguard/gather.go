@@ -58,16 +58,16 @@ func (g *gatherer) needs() tracefile.Filter {
 func (g *gatherer) add(document ptrace.Traces) {
 	for resource, scope := range tracefile.Scopes(document) {
 		g.converter.Enter(resource, scope.Scope())
-		var t *genaiguard.Trace
-		var id trace.TraceID
-		for _, from := range scope.Spans().All() {
-			span := g.converter.Span(from, scope.Scope().Name())
-			if t == nil || span.TraceID != id {
-				t, id = g.traceOf(span.TraceID), span.TraceID
-			}
-			t.Add(span)
-			g.unread.Add(span)
-			g.labels.add(&span)
+		for spans, next := scope.Spans(), 0; next < spans.Len(); {
+			id := spans.At(next).TraceID()
+			g.traceOf(trace.TraceID(id)).AddAll(func(yield func(genaiguard.Span) bool) {
+				for more := true; more && next < spans.Len() && spans.At(next).TraceID() == id; next++ {
+					span := g.converter.Span(spans.At(next), scope.Scope().Name())
+					g.unread.Add(span)
+					g.labels.add(&span)
+					more = yield(span)
+				}
+			})
 		}
 	}
 }

@@ -38,7 +38,10 @@ func main() {
 	// percentage keeps the peak near what stays once it is large.
 	ballast := make([]byte, 160<<20)
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(20)
+		debug.SetGCPercent(30)
+		if len(os.Args) > 1 && os.Args[1] == "fix" {
+			debug.SetGCPercent(20) // it keeps the edits too
+		}
 	}
 	code := run(context.Background(), os.Args[1:], console{os.Stdin, os.Stdout, os.Stderr})
 	runtime.KeepAlive(ballast)
