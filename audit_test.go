@@ -250,6 +250,18 @@ func TestARootThatArrivesWithItsCallsGetsItsTotalInAnyOrder(t *testing.T) {
 	check(t, "the report", added.Report().Counted, tokens(100, 10))
 }
 
+func TestAPossibleRunningTotalWaitsForItsLoop(t *testing.T) {
+	step := func(name string, in, out int64) *tree {
+		return chat(name).scope("org.springframework.boot").uses(in, out)
+	}
+	spans := plain("request", plain("call", step("c1", 100, 10), step("c2", 300, 30), step("smaller", 50, 5))).spans()
+	c := newCollector(t)
+	c.release(c.receive(spans[:3]...).SettleQuiet())
+	check(t, "what has left before the loop's span", sum(c.out), tokens(150, 15))
+	c.receive(spans[3])
+	check(t, "and after it", sum(c.out), tokens(350, 35))
+}
+
 func TestAStoredTraceThatIsCutIsRefused(t *testing.T) {
 	c := newCollector(t)
 	var whole *genaiguard.Trace

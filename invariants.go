@@ -317,26 +317,28 @@ var (
 // so far. The next call has been judged only if spans come out of order.
 func judgeLoopStep(s *reported, v verdict, e *loopEvidence) verdict {
 	self := loopStep{span: s, total: s.whole.Tokens}
-	other, earlier, later := e.previous, e.previous, self
-	if e.next.span != nil && (e.isLoop || e.previous.span == nil) {
-		other, earlier, later = e.next, self, e.next
-	}
-	if other.span == nil || v.keep.Tokens.IsZero() || later.total.In <= earlier.total.In || later.total.Out < earlier.total.Out {
-		return v
-	}
-	// A loop that the application runs looks the same, but reports each call alone. A
-	// prompt has the last one in it, so the first running total is twice as large.
-	looksLikeTotal := earlier.span.Requests.WantsTools() && (earlier.inDoubt || later.total.In >= 2*earlier.total.In)
 	switch {
-	case e.isLoop:
-		v.keep.Tokens, v.counted, v.why = v.keep.Tokens.Less(other.total), earlier.total, runningTotal
-	case looksLikeTotal:
-		v.excess, v.why = earlier.total, mayBeRunningTotal
-	default:
-		return v
+	case v.keep.Tokens.IsZero():
+	case e.isLoop && growsTo(self, e.next):
+		v = verdict{keep: figures{Details: v.keep.Details}, why: runningTotal, counted: self.total, witness: e.next.span.spanRef}
+	case e.isLoop && growsTo(e.previous, self):
+		v.keep.Tokens, v.why, v.counted, v.witness = v.keep.Tokens.Less(e.previous.total), runningTotal, e.previous.total, e.previous.span.spanRef
+	case looksLikeTotal(e.previous, self):
+		v.why, v.excess, v.witness = mayBeRunningTotal, e.previous.total, e.previous.span.spanRef
+	case looksLikeTotal(self, e.next):
+		v.why, v.excess, v.witness = mayBeRunningTotal, self.total, e.next.span.spanRef
 	}
-	v.witness = other.span.spanRef
 	return v
+}
+
+func growsTo(earlier, later loopStep) bool {
+	return earlier.span != nil && later.span != nil && later.total.In > earlier.total.In && later.total.Out >= earlier.total.Out
+}
+
+// looksLikeTotal is for calls with no span for their loop, which the application may run
+// itself. A prompt has the last one in it, so the first running total is twice as large.
+func looksLikeTotal(earlier, later loopStep) bool {
+	return growsTo(earlier, later) && earlier.span.Requests.WantsTools() && (earlier.inDoubt || later.total.In >= 2*earlier.total.In)
 }
 
 // Spans of one call

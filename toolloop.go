@@ -34,9 +34,11 @@ func (t *traceTree) loopEvidenceOf(n *node) (e loopEvidence) {
 // awaitsLoop reports whether the verdict on the span at n depends on whether its
 // missing parent is a tool loop.
 func (t *traceTree) awaitsLoop(n *node) bool {
-	if s := n.Data.span; !s.MayBeRunningTotal || s.settledEarlier() || n.Parent == nil || !n.Parent.Data.missing {
+	s := n.Data.span
+	if !s.MayBeRunningTotal || s.settledEarlier() || n.Parent == nil || !n.Parent.Data.missing {
 		return false
 	}
 	e := t.loopEvidenceOf(n)
-	return e.previous.span != nil || e.next.span != nil
+	e.isLoop = true
+	return judgeLoopStep(&s.reported, verdict{keep: s.whole}, &e).why != nil
 }

@@ -36,12 +36,16 @@ func (k *tracker) take(b *batch, now time.Time) {
 
 func (k *tracker) startAtFirstGenAI(t *incomingTrace) {
 	for s := range t.unread {
-		k.converter.Reenter(s.scope.source)
-		if k.auditor.IsGenAI(k.converter.Span(s.span, s.scope.scope.Scope().Name())) {
+		if k.auditor.IsGenAI(k.convert(s)) {
 			k.startFacts(t.state, s.span.StartTimestamp())
 			return
 		}
 	}
+}
+
+func (k *tracker) convert(s *incomingSpan) genaiguard.Span {
+	k.converter.Reenter(s.scope.source)
+	return k.converter.Span(s.span, s.scope.scope.Scope().Name())
 }
 
 // keepLinks is for a trace that has shown no GenAI span.
@@ -56,8 +60,7 @@ func (t *incomingTrace) keepLinks() {
 func (k *tracker) judge(b *batch, t *incomingTrace, now time.Time) {
 	waits, edits := t.state.facts.Receive(func(yield func(genaiguard.Span) bool) {
 		for s := range t.unread {
-			k.converter.Reenter(s.scope.source)
-			converted := k.converter.Span(s.span, s.scope.scope.Scope().Name())
+			converted := k.convert(s)
 			if k.prepare(t.state, &converted, s.identity()); !yield(converted) {
 				return
 			}
