@@ -91,7 +91,7 @@ func spanID(key uint64) (id trace.SpanID) {
 }
 
 // reason is one way of breaking a rule, with what to tell the user. The detail may
-// use the variables that violation.go lists.
+// use the variables that message.go lists.
 type reason struct {
 	rule         Rule
 	detail, cure string
