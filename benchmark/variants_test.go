@@ -53,6 +53,7 @@ func BenchmarkVariants(b *testing.B) {
 		})},
 		{name: "OpenAI", root: agentIn(quoted(
 			`[{"message":{"role":"assistant","content":%q,"tool_calls":[{"id":%q,"type":"function","function":{"name":"search"}}]}}]`, messagesKey))},
+		{name: "plainOfOtherNames", root: plainTrace().renamed("orders.Orders/Create")},
 		{name: "Vertex", root: agentIn(quoted(
 			`{"content":{"parts":[{"text":%q},{"function_call":{"id":%q,"name":"search"}}]}}`, "gcp.vertex.agent.llm_response"))},
 		{name: "Vercel", root: agentIn(func(id string) ([]attribute.KeyValue, []sdktrace.Event) {

@@ -84,6 +84,15 @@ func plainTrace() *step {
 	return httpStep(branch(), branch(), branch())
 }
 
+// renamed gives every span of a trace one name.
+func (s *step) renamed(name string) *step {
+	s.name = name
+	for _, child := range s.children {
+		child.renamed(name)
+	}
+	return s
+}
+
 // dialect returns the closing attributes and events of a model call that asks for id.
 type dialect func(id string) ([]attribute.KeyValue, []sdktrace.Event)
 

@@ -2,6 +2,7 @@ package benchmark
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -86,7 +87,9 @@ func startPipeline(tb testing.TB, host extensions, stages []stage) *pipeline {
 		must(tb, err)
 		config := s.factory.CreateDefaultConfig()
 		must(tb, settings.Unmarshal(config))
-		created, err := s.factory.CreateTraces(tb.Context(), processortest.NewNopSettings(s.factory.Type()), config, p.first)
+		set := processortest.NewNopSettings(s.factory.Type())
+		set.ID = component.NewIDWithName(s.factory.Type(), rand.Text()) // guards that share a name go without storage
+		created, err := s.factory.CreateTraces(tb.Context(), set, config, p.first)
 		must(tb, err)
 		must(tb, created.Start(tb.Context(), host))
 		tb.Cleanup(func() { must(tb, created.Shutdown(context.Background())) })
