@@ -44,7 +44,8 @@ func (t *finishedTrace) clear() {
 		s.clear()
 	}
 	clear(t.arrived)
-	if t.arrived, t.used = t.arrived[:0], 0; t.recents == nil {
+	t.arrived, t.used = t.arrived[:0], 0
+	if t.recents == nil {
 		return // it was never unpacked
 	}
 	t.reset()
@@ -59,14 +60,16 @@ func (t *finishedTrace) unpack(facts string, forgottenUntil int64) error {
 		t.entries = append(t.entries, entry{})
 		e := &t.entries[len(t.entries)-1]
 		e.code(&c, newSpan)
-		if e.size = unread - len(c.Unread()); e.span != nil {
+		e.size = unread - len(c.Unread())
+		if e.span != nil {
 			e.span.derive()
 		}
 	}
 	t.entries = append(t.entries, t.arrived...)
 	for i := range t.entries {
 		e := &t.entries[i]
-		if e.first = i; e.span != nil {
+		e.first = i
+		if e.span != nil {
 			e.complete(forgottenUntil)
 		}
 	}
@@ -137,7 +140,8 @@ func (t *finishedTrace) link() {
 		if n.Data.root, n.Data.sampled = e.isRoot(), e.span == nil || e.span.sampled; e.remoteParent {
 			n.Data.via = otherClock
 		}
-		if n.Data.toolLoop = spanfacts.IsToolLoop(e.name); e.parent == 0 {
+		n.Data.toolLoop = spanfacts.IsToolLoop(e.name)
+		if e.parent == 0 {
 			continue
 		}
 		parent := t.Find(e.parent)

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	moveUsage      = "Record usage only on the span of the model call, or put this span's copy under %s*."
+	moveUsage      = "Record usage only on the span of the model call, or put this span's copy under ${prefix}*."
 	traceEveryCall = "Give each model call a span with its own usage, and remove the usage from this one."
 	oneLayer       = "Two instrumentations trace this call: turn one off, or let only one record usage."
 	waitLonger     = "End the spans beneath a span before it, or remove the usage from the span above."

@@ -95,7 +95,8 @@ func (t *liveTrace) start(s *start) {
 	t.tick++
 	n := t.Add(s.id, parent)
 	n.Data.began, n.Data.sampled, n.Data.root = t.tick, s.sampled, s.parentID == 0 || s.remoteParent
-	if n.Data.toolLoop = s.toolLoop; s.remoteParent {
+	n.Data.toolLoop = s.toolLoop
+	if s.remoteParent {
 		n.Data.via = otherClock
 	}
 	if s.role != spanfacts.Plain {

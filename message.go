@@ -17,14 +17,13 @@ func (o *outcome) violation(rule Rule, c *config, traceID trace.TraceID) Violati
 	} else {
 		v.Reported, v.Beneath, v.Kept = usageOf(&o.Written), usageOfCounts(o.counted), usageOf(&o.keep)
 	}
-	if v.Detail, v.Cure = os.Expand(o.reasons[rule].detail, o.textOf), o.reasons[rule].cure; v.Cure == moveUsage {
-		v.Cure = c.moveUsage
-	}
+	fill := func(variable string) string { return o.textOf(variable, c.prefix) }
+	v.Detail, v.Cure = os.Expand(o.reasons[rule].detail, fill), detached(os.Expand(o.reasons[rule].cure, fill))
 	return v
 }
 
-// textOf returns the value of a variable in a reason's detail.
-func (o *outcome) textOf(variable string) string {
+// textOf returns the value of a variable in a reason's text.
+func (o *outcome) textOf(variable, prefix string) string {
 	switch variable {
 	case "usage":
 		return describe(o.whole.Tokens)
@@ -48,6 +47,8 @@ func (o *outcome) textOf(variable string) string {
 		return quote(o.Subject)
 	case "asked":
 		return quote(o.askedAs)
+	case "prefix":
+		return prefix
 	}
 	return "$" + variable
 }

@@ -42,8 +42,6 @@ type config struct {
 	rulesBy [actionCount]ruleSet
 	table   *spanfacts.Table
 	keys    movedKeys
-	// moveUsage is that cure, with the prefix in it.
-	moveUsage string
 	// onlyChecks says that no processor follows.
 	onlyChecks bool
 }
@@ -70,7 +68,6 @@ func newConfig(opts []Option) (*config, error) {
 		c.rulesBy[c.action(rule)].add(rule)
 	}
 	c.table, c.keys = spanfacts.NewTable(c.dialects), newMovedKeys(c.prefix)
-	c.moveUsage = fmt.Sprintf(moveUsage, c.prefix)
 	return c, errors.Join(errs...)
 }
 

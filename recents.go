@@ -86,14 +86,9 @@ func (r *recentReplies) labelsOf(s *reported) *replyLabels {
 
 // countKeys yields a key for each form of a reply's counts that a twin may have.
 func (c *reply) countKeys(yield func(uint64) bool) {
-	keyOf := func(t tokens) uint64 { return uint64(t.In)<<24 ^ uint64(t.Out) ^ uint64(t.Bare)<<40 }
-	if c.Cache()+c.Reasoning == 0 && c.written == c.Tokens {
-		yield(keyOf(c.Tokens))
-		return
-	}
 	forms := formsOf(c)
-	for i := range forms {
-		if !slices.Contains(forms[:i], forms[i]) && !yield(keyOf(forms[i])) {
+	for i, t := range forms {
+		if !slices.Contains(forms[:i], t) && !yield(uint64(t.In)<<24^uint64(t.Out)^uint64(t.Bare)<<40) {
 			return
 		}
 	}

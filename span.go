@@ -90,7 +90,7 @@ func spanID(key uint64) (id trace.SpanID) {
 	return id
 }
 
-// reason is one way of breaking a rule, with what to tell the user. The detail may
+// reason is one way of breaking a rule, with what to tell the user. The texts may
 // use the variables that message.go lists.
 type reason struct {
 	rule         Rule

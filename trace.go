@@ -107,9 +107,7 @@ func (t *Trace) read(s *Span, room *finishedTrace) {
 	}
 	e.span, read.sampled, read.process = read, !s.Unsampled, a.processOf(s.Resource)
 	read.remoteEcho = s.RemoteUsage || c.remoteUsage != nil && s.sdk != nil && read.isCarrier() && c.isRemoteEcho(s.sdk)
-	if len(c.metricKeys) > 0 {
-		read.labels = labelsOf(c.metricKeys, s.Attributes, s.Resource)
-	}
+	read.labels = labelsOf(c.metricKeys, s.Attributes, s.Resource)
 }
 
 // pack decides which of the entries that have arrived must wait, and adds them all to the facts.

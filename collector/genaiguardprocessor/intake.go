@@ -61,14 +61,16 @@ func (k *tracker) judge(b *batch, t *incomingTrace, now time.Time) {
 	waits, edits := t.state.facts.Receive(func(yield func(genaiguard.Span) bool) {
 		for s := range t.unread {
 			converted := k.convert(s)
-			if k.prepare(t.state, &converted, s.identity()); !yield(converted) {
+			k.prepare(t.state, &converted, s.identity())
+			if !yield(converted) {
 				return
 			}
 		}
 	})
 	v := k.releaseSettled(t.state, edits, ready)
 	for s := range t.unread {
-		if s.fate = passes; waits[0] {
+		s.fate = passes
+		if waits[0] {
 			if s.edit = v.of(s.identity()); s.edit == nil {
 				k.hold(b, t.state, s, now)
 			}
