@@ -252,7 +252,7 @@ func TestARootThatArrivesWithItsCallsGetsItsTotalInAnyOrder(t *testing.T) {
 
 func TestAPossibleRunningTotalWaitsForItsLoop(t *testing.T) {
 	step := func(name string, in, out int64) *tree {
-		return chat(name).scope("org.springframework.boot").uses(in, out)
+		return chat(name).scope("org.springframework.boot").set("gen_ai.system", "openai").uses(in, out)
 	}
 	spans := plain("request", plain("call", step("c1", 100, 10), step("c2", 300, 30), step("smaller", 50, 5))).spans()
 	c := newCollector(t)
@@ -260,6 +260,16 @@ func TestAPossibleRunningTotalWaitsForItsLoop(t *testing.T) {
 	check(t, "what has left before the loop's span", sum(c.out), tokens(150, 15))
 	c.receive(spans[3])
 	check(t, "and after it", sum(c.out), tokens(350, 35))
+}
+
+func TestAPossibleRunningTotalThatCannotWaitForItsLoopIsInDoubt(t *testing.T) {
+	step := func(name string, in, out int64) *tree {
+		return chat(name).scope("org.springframework.boot").set("gen_ai.system", "ollama").uses(in, out)
+	}
+	c := newCollector(t)
+	c.receive(plain("call", step("c1", 100, 10), step("c2", 300, 30)).spans()[:2]...)
+	c.settleAll()
+	check(t, "flagged", flaggedIn(c.out), flagged{"c2": "usage_ambiguous, keeps 300/30"})
 }
 
 func TestAStoredTraceThatIsCutIsRefused(t *testing.T) {

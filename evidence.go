@@ -93,8 +93,8 @@ func (b *beneath) within(limit reach) figures {
 // loopEvidence is the judged calls next to one that may report a running total.
 type loopEvidence struct {
 	previous, next loopStep
-	// isLoop says that their parent stands for one tool loop.
-	isLoop bool
+	// isLoop says that their parent stands for one tool loop, and mayBeLoop that it is missing.
+	isLoop, mayBeLoop bool
 }
 
 // loopStep has no span if there is no such call.

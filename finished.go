@@ -308,7 +308,7 @@ func (t *finishedTrace) judgeIfReady(n *node, p patience) bool {
 	}
 	inDoubt := v.why != nil && v.why.rule == UsageAmbiguous
 	switch {
-	case b.unjudged, b.openCall, t.awaitsLoop(n):
+	case b.unjudged, b.openCall, v.why == mayBeRunningTotal && n.Parent.Data.missing:
 		return false
 	case (inDoubt || !v.keep.Tokens.IsZero()) && !s.settledEarlier() && t.mayJoinOthers(n):
 		return false

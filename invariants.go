@@ -322,10 +322,13 @@ func judgeLoopStep(s *reported, v verdict, e *loopEvidence) verdict {
 	case e.isLoop && growsTo(self, e.next):
 		v = verdict{keep: figures{Details: v.keep.Details}, why: runningTotal, counted: self.total, witness: e.next.span.spanRef}
 	case e.isLoop && growsTo(e.previous, self):
-		v.keep.Tokens, v.why, v.counted, v.witness = v.keep.Tokens.Less(e.previous.total), runningTotal, e.previous.total, e.previous.span.spanRef
-	case looksLikeTotal(e.previous, self):
+		v.keep.Tokens = v.keep.Tokens.Less(e.previous.total)
+		if staysInDoubt := v.why != nil && v.why.rule == UsageAmbiguous && !v.keep.Tokens.IsZero(); !staysInDoubt {
+			v.why, v.counted, v.witness = runningTotal, e.previous.total, e.previous.span.spanRef
+		}
+	case growsTo(e.previous, self) && (e.mayBeLoop || looksLikeTotal(e.previous, self)):
 		v.why, v.excess, v.witness = mayBeRunningTotal, e.previous.total, e.previous.span.spanRef
-	case looksLikeTotal(self, e.next):
+	case growsTo(self, e.next) && (e.mayBeLoop || looksLikeTotal(self, e.next)):
 		v.why, v.excess, v.witness = mayBeRunningTotal, self.total, e.next.span.spanRef
 	}
 	return v
@@ -338,7 +341,7 @@ func growsTo(earlier, later loopStep) bool {
 // looksLikeTotal is for calls with no span for their loop, which the application may run
 // itself. A prompt has the last one in it, so the first running total is twice as large.
 func looksLikeTotal(earlier, later loopStep) bool {
-	return growsTo(earlier, later) && earlier.span.Requests.WantsTools() && (earlier.inDoubt || later.total.In >= 2*earlier.total.In)
+	return earlier.span.Requests.WantsTools() && (earlier.inDoubt || later.total.In >= 2*earlier.total.In)
 }
 
 // Spans of one call

@@ -67,13 +67,16 @@ func runSpecs(t *testing.T, specs []spec, shared ...genaiguard.Option) {
 }
 
 func TestRunningTotalsOfAToolLoop(t *testing.T) {
-	step := func(name string, in, out int64, finishReason string) *tree {
+	step := func(provider, name string, in, out int64, finishReason string) *tree {
 		n := chat(name).scope("org.springframework.boot").uses(in, out).set("gen_ai.response.finish_reasons", finishReason)
 		n.span.ScopeVersion = "3.5.0"
-		return n
+		return n.set("gen_ai.system", provider)
 	}
-	asks := func(name string, in, out int64) *tree { return step(name, in, out, "TOOL_CALLS") }
-	answers := func(name string, in, out int64) *tree { return step(name, in, out, "STOP") }
+	asks := func(name string, in, out int64) *tree { return step("openai", name, in, out, "TOOL_CALLS") }
+	answers := func(name string, in, out int64) *tree { return step("openai", name, in, out, "STOP") }
+	loopOf := func(provider string) *tree {
+		return plain("call", step(provider, "c1", 100, 10, "TOOL_CALLS"), step(provider, "c2", 300, 30, "STOP"))
+	}
 	above := func(outer, inner *tree) *tree {
 		outer.children = append(outer.children, inner)
 		return outer
@@ -96,13 +99,26 @@ func TestRunningTotalsOfAToolLoop(t *testing.T) {
 		total: tokens(300, 30),
 		want:  flagged{"c1": "usage_double_counted", "c2": "usage_double_counted"},
 	}, {
+		name:  "what is left of a total that is in doubt stays in doubt",
+		tree:  plain("call", asks("c1", 100, 10), above(answers("c2", 300, 30), chat("g2").uses(150, 15))),
+		total: tokens(300, 30),
+		want:  flagged{"c2": "usage_ambiguous, keeps 50/5"},
+	}, {
 		name:  "counts that do not grow are no running total",
 		tree:  plain("call", asks("c1", 100, 10), answers("c2", 300, 5)),
 		total: tokens(400, 15),
 	}, {
 		name:  "nor are those of a provider that has none",
-		tree:  plain("call", asks("c1", 100, 10).set("gen_ai.system", "zhipuai"), answers("c2", 300, 30).set("gen_ai.system", "zhipuai")),
+		tree:  loopOf("zhipuai"),
 		total: tokens(400, 40),
+	}, {
+		name:  "or of one that is not known to",
+		tree:  loopOf("acme"),
+		total: tokens(400, 40),
+	}, {
+		name:  "nor those of a second model that one request falls back on",
+		tree:  plain("call", answers("c1", 100, 10).model("small"), answers("c2", 120, 30).model("large")),
+		total: tokens(220, 40),
 	}, {
 		name:  "nor those of a later version",
 		tree:  plain("call", asks("c1", 100, 10), later),
@@ -472,7 +488,11 @@ func TestCallsWithoutUsage(t *testing.T) {
 			chat("streaming response from {request_data[model]!r} took {duration:.2f}s").scope("logfire.openai").uses(100, 10)),
 		total: tokens(100, 10),
 	}, {
-		name: "and is reported if it has none there",
+		name: "a reply of Logfire's without usage is reported",
+		tree: plain("root", chat("Chat Completion with {request_data[model]!r}").scope("logfire.openai").response(longID)),
+		want: flagged{"root": "usage_missing"},
+	}, {
+		name: "and so is a stream that has none in either place",
 		tree: plain("root", chat("Chat Completion with {request_data[model]!r}").scope("logfire.openai"),
 			chat("streaming response from {request_data[model]!r} took {duration:.2f}s").scope("logfire.openai")),
 		want: flagged{"root": "usage_missing"},

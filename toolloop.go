@@ -6,11 +6,11 @@ func (t *traceTree) loopEvidenceOf(n *node) (e loopEvidence) {
 		return e
 	}
 	s := n.Data.span
-	e.isLoop = n.Parent.Data.toolLoop
+	e.isLoop, e.mayBeLoop = n.Parent.Data.toolLoop, n.Parent.Data.missing
 	calls, _ := t.callsNear(s)
 	for _, call := range calls {
 		c := call.Data.span
-		if call == n || call.Parent != n.Parent || !c.MayBeRunningTotal || !c.judged || c.sampled != s.sampled {
+		if call == n || call.Parent != n.Parent || !c.MayBeRunningTotal || c.Model != s.Model || !c.judged || c.sampled != s.sampled {
 			continue
 		}
 		step := loopStep{&c.reported, c.whole.Tokens, c.inDoubt()}
@@ -29,16 +29,4 @@ func (t *traceTree) loopEvidenceOf(n *node) (e loopEvidence) {
 		}
 	}
 	return e
-}
-
-// awaitsLoop reports whether the verdict on the span at n depends on whether its
-// missing parent is a tool loop.
-func (t *traceTree) awaitsLoop(n *node) bool {
-	s := n.Data.span
-	if !s.MayBeRunningTotal || s.settledEarlier() || n.Parent == nil || !n.Parent.Data.missing {
-		return false
-	}
-	e := t.loopEvidenceOf(n)
-	e.isLoop = true
-	return judgeLoopStep(&s.reported, verdict{keep: s.whole}, &e).why != nil
 }

@@ -74,7 +74,7 @@ func (f *Facts) correctRoleByName(s *Source, c *clues) {
 		f.Role = Unbilled
 	case isSilentCall && strings.HasSuffix(s.Name, "._prepare_chat_with_tools"):
 		f.Role = Plain // LlamaIndex builds a request there, and OpenInference takes it for a call
-	case isSilentCall && strings.HasPrefix(s.Scope.Name, "logfire.") && strings.HasSuffix(s.Name, "!r}"):
+	case isSilentCall && strings.HasPrefix(s.Scope.Name, "logfire.") && strings.HasSuffix(s.Name, "!r}") && !c.has(responseID) && !c.hasReply:
 		f.Unconfirmed = true // it opens a stream, whose usage Logfire logs beside it
 	}
 }
